@@ -1,0 +1,86 @@
+"""The first hit of every ray of a sweep. A column's rays form a fan from one origin."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .scenes import GROUND, POLE, Scene
+
+
+def cast(
+    scene: Scene, world_from_fan: np.ndarray, elevations: np.ndarray, max_range: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Range (inf for no return) and the kind of surface, each (columns, beams).
+
+    A fan lies in its frame's x-z plane; `world_from_fan` is (columns, 4, 4). `elevations` ascend.
+    """
+    origins, forward, up = (world_from_fan[:, :3, i].T[:, :, None] for i in (3, 0, 2))
+    rays = forward * np.cos(elevations) + up * np.sin(elevations)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ranges = (scene.grade * origins[0] - origins[2]) / (rays[2] - scene.grade * rays[0])
+        ranges[~(ranges > 0)] = np.inf
+        kinds = np.full(ranges.shape, GROUND, np.uint8)
+        for solid, columns, beams in _candidates(scene, world_from_fan, elevations, max_range):
+            hit = _hit_cylinder if scene.kinds[solid] == POLE else _hit_box
+            low, high = (
+                corner[solid][:, None, None] - origins[:, columns]
+                for corner in (scene.low, scene.high)
+            )
+            enter, leave = hit(low, high, rays[:, columns, beams])
+            closer = (enter > 0) & (enter <= leave) & (enter < ranges[columns, beams])
+            np.copyto(ranges[columns, beams], enter, where=closer)
+            np.copyto(kinds[columns, beams], scene.kinds[solid], where=closer)
+    ranges[ranges > max_range] = np.inf
+    return ranges, kinds
+
+
+def _candidates(
+    scene: Scene, world_from_fan: np.ndarray, elevations: np.ndarray, max_range: float
+) -> Iterator[tuple[int, slice, slice]]:
+    """Each solid with the columns and beams that can reach its bounds."""
+    origins = world_from_fan[:, :3, 3]
+    gaps = np.maximum(scene.low - origins.max(0), origins.min(0) - scene.high).clip(0)
+    near = np.flatnonzero(np.linalg.norm(gaps, axis=1) <= max_range)
+    centres, halves = (scene.high + scene.low)[near] / 2, (scene.high - scene.low)[near] / 2
+
+    # einsum, because BLAS would start its threads for these small products
+    normals = np.ascontiguousarray(world_from_fan[:, :3, 1].T)
+    aside = np.einsum("sk,kc->sc", centres, normals) - (origins.T * normals).sum(0)
+    solids, columns = np.nonzero(np.abs(aside) <= np.einsum("sk,kc->sc", halves, np.abs(normals)))
+    axes = world_from_fan[:, :3, 0:3:2][columns]
+    middle = np.einsum("pk,pka->ap", centres[solids] - origins[columns], axes)
+    reach = np.einsum("pk,pka->ap", halves[solids], np.abs(axes))
+    ahead = middle[0] + reach[0] > 0
+    solids, columns = solids[ahead], columns[ahead]
+    (front, bottom), (back, top) = (middle - reach)[:, ahead], (middle + reach)[:, ahead]
+    if not len(solids):
+        return
+    front = front.clip(0)
+    lowest = np.arctan2(bottom, np.where(bottom < 0, front, back))
+    highest = np.arctan2(top, np.where(top > 0, front, back))
+
+    breaks = (np.diff(solids) != 0) | (np.diff(columns) != 1)
+    starts = np.r_[0, np.flatnonzero(breaks) + 1]
+    stops = columns[np.r_[starts[1:], len(columns)] - 1] + 1
+    firsts = np.searchsorted(elevations, np.minimum.reduceat(lowest, starts))
+    lasts = np.searchsorted(elevations, np.maximum.reduceat(highest, starts), side="right")
+    runs = np.column_stack([near[solids[starts]], columns[starts], stops, firsts, lasts])
+    for solid, start, stop, first, last in runs[firsts < lasts].tolist():
+        yield solid, slice(start, stop), slice(first, last)
+
+
+def _hit_box(low: np.ndarray, high: np.ndarray, rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where rays enter and leave, with the corners given relative to the rays' origins."""
+    a, b = low / rays, high / rays
+    return np.minimum(a, b).max(0), np.maximum(a, b).min(0)
+
+
+def _hit_cylinder(
+    low: np.ndarray, high: np.ndarray, rays: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    centre, radius = (low[:2] + high[:2]) / 2, (high[0] - low[0]) / 2
+    square = (rays[:2] ** 2).sum(0)
+    closest = (rays[:2] * centre).sum(0) / square
+    half = np.sqrt(closest**2 - ((centre**2).sum(0) - radius**2) / square)  # NaN on a miss
+    enter, leave = _hit_box(low[2:], high[2:], rays[2:])
+    return np.maximum(enter, closest - half), np.minimum(leave, closest + half)
