@@ -125,8 +125,9 @@ class Lidar:
         self, driver: Driver, ranges: np.ndarray, kinds: np.ndarray, valid: np.ndarray
     ) -> dict[str, np.ndarray]:
         """Every field but time, under each name that a driver gives it."""
-        missing = {"nan": np.nan, "inf": np.copysign(np.inf, self._rays)}.get(driver.no_return, 0)
-        x, y, z = np.where(valid, self._rays * ranges, missing)
+        missing = {"nan": np.nan, "inf": np.inf}.get(driver.no_return, 0.0)
+        signs = np.copysign(1, self._rays) if driver.no_return == "inf" else 1
+        x, y, z = np.where(valid, self._rays * ranges, missing * signs)
         distance = np.where(valid, ranges, 0)
         intensity = np.rint(_INTENSITY[kinds] * valid / (1 + distance / 100))
         return {

@@ -55,7 +55,8 @@ class Drive:
         lengths, curvatures = _LAP.T
         starts = [np.zeros(3)]
         for length, curvature in _LAP:
-            starts.append(np.array(_advance(*starts[-1], length, length * curvature)))
+            x, y, yaw = starts[-1]
+            starts.append(np.array(_advance(x, y, yaw, length, length * curvature)))
         marks = np.cumsum(lengths) - lengths
         along = self.speed * (moving - self.ramp * share) % lengths.sum()
         leg = np.searchsorted(marks, along, side="right") - 1
