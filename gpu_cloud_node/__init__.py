@@ -1,0 +1,25 @@
+"""Filter, transform and downsample point clouds, with the same bytes on CUDA and NumPy."""
+
+from .cloud import Cloud, Field, Layout
+from .errors import BackendError, CloudError, SettingsError
+from .pipeline import ConstantTwist, Pipeline, PoseTrack, Result, Scan, Stats, TwistTrack
+from .settings import Settings
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "BackendError",
+    "Cloud",
+    "CloudError",
+    "ConstantTwist",
+    "Field",
+    "Layout",
+    "Pipeline",
+    "PoseTrack",
+    "Result",
+    "Scan",
+    "Settings",
+    "SettingsError",
+    "Stats",
+    "TwistTrack",
+]

@@ -1,0 +1,1 @@
+"""`numpy` and `cuda` run the same `Job` and give the same bytes."""

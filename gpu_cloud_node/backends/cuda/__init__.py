@@ -1,0 +1,1 @@
+"""The GPU backend. Only `compile` and `structs` import without CuPy."""

@@ -1,0 +1,103 @@
+"""The ground: below a height, or near a plane.
+
+The plane is the best of a fixed set of guesses through low points, refined by least squares.
+It has the form z = slope[0] x + slope[1] y + slope[2] about `anchor`, the guess's first corner.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..arithmetic import (
+    PLANE_BANDS,
+    PLANE_GUESSES,
+    PLANE_SAMPLES,
+    PLANE_TRIES,
+    describe_plane,
+    rounded,
+)
+from ..job import Plan, Plane
+from .sums import frame_sum
+
+
+def find_ground(xyz: np.ndarray, plan: Plan) -> tuple[np.ndarray, Plane | None]:
+    settings = plan.settings
+    xyz = xyz.astype(np.float64, copy=False)
+    if settings["ground.mode"] == "height":
+        return xyz[2] <= rounded(settings["ground.max_z"], plan.layout.xyz[0].datatype), None
+
+    no_ground = np.zeros(xyz.shape[1], bool), None
+    distance, steepest = settings["ground.distance"], math.tan(settings["ground.max_tilt"]) ** 2
+    guess = _best_guess(xyz, distance, steepest) if xyz.shape[1] else None
+    if guess is None:
+        return no_ground
+    anchor, slope = guess
+    local = xyz - anchor[:, None]
+    for band in PLANE_BANDS:
+        refined = _least_squares(local, np.abs(_heights(local, slope)) <= distance * band)
+        if _within_tilt(refined, steepest):
+            slope = refined
+
+    heights = _heights(local, slope)
+    is_ground = np.abs(heights) <= distance
+    inliers = int(np.count_nonzero(is_ground))
+    above = int(np.count_nonzero((heights > distance) & (heights <= 3 * distance)))
+    # A slice through walls or clutter has as many points in the layer above it. A floor has not.
+    if not (4 * inliers > 5 * above and (inliers - above) ** 2 > 16 * (inliers + above)):
+        return no_ground
+    squares = frame_sum(np.where(is_ground, heights * heights, 0.0))
+    return is_ground, describe_plane(anchor.tolist(), slope, inliers, float(squares))
+
+
+def _best_guess(xyz: np.ndarray, distance: float, steepest: float) -> tuple[np.ndarray, Any] | None:
+    seeds = np.arange(PLANE_GUESSES * 3 * PLANE_TRIES)
+    tried = _pick(seeds, xyz.shape[1]).reshape(PLANE_GUESSES, 3, PLANE_TRIES)
+    allowed = np.arange(PLANE_TRIES) < (1 << np.arange(PLANE_GUESSES) % 5)[:, None, None]
+    lowest = np.where(allowed, xyz[2][tried], np.inf).argmin(axis=2)
+    a, b, c = (xyz[:, i] for i in np.take_along_axis(tried, lowest[..., None], 2)[..., 0].T)
+    u, v = b - a, c - a
+    up = u[0] * v[1] - u[1] * v[0]
+    slopes = np.array(
+        [(u[2] * v[1] - u[1] * v[2]) / up, (u[0] * v[2] - u[2] * v[0]) / up, np.zeros_like(up)]
+    )
+    level = np.flatnonzero(_within_tilt(slopes, steepest))
+    if not len(level):
+        return None
+
+    samples = xyz[:, _pick(len(seeds) + np.arange(PLANE_SAMPLES), xyz.shape[1])]
+    heights = _heights(samples[:, None, :] - a[:, level, None], slopes[:, level, None])
+    # Points below count against a guess, which keeps it off ceilings and roofs.
+    scores = 2 * (np.abs(heights) <= distance).sum(axis=1) - (heights < -distance).sum(axis=1)
+    best = level[scores.argmax()]
+    return a[:, best], slopes[:, best]
+
+
+def _pick(seeds: np.ndarray, count: int) -> np.ndarray:
+    """A scattered point number for each seed."""
+    mixed = (seeds + 1).astype(np.uint32) * np.uint32(0x9E3779B1)
+    mixed = (mixed ^ mixed >> np.uint32(16)) * np.uint32(0x85EBCA6B)
+    mixed = (mixed ^ mixed >> np.uint32(13)) * np.uint32(0xC2B2AE35)
+    return mixed.astype(np.int64) * count >> 32
+
+
+def _within_tilt(slope: Any, steepest: float) -> Any:
+    return slope[0] * slope[0] + slope[1] * slope[1] <= steepest
+
+
+def _heights(local: np.ndarray, slope: Any) -> np.ndarray:
+    """Signed distances from the plane."""
+    a, b, c = slope
+    return (local[2] - a * local[0] - b * local[1] - c) * (1.0 / np.sqrt(a * a + b * b + 1.0))
+
+
+def _least_squares(local: np.ndarray, inliers: np.ndarray) -> tuple[Any, Any, Any]:
+    x, y, z = np.where(inliers, local, 0.0)
+    count = np.float64(np.count_nonzero(inliers))
+    mx, my, mz, xx, xy, yy, xz, yz = (
+        frame_sum(values) / count for values in (x, y, z, x * x, x * y, y * y, x * z, y * z)
+    )
+    xx, xy, yy, xz, yz = xx - mx * mx, xy - mx * my, yy - my * my, xz - mx * mz, yz - my * mz
+    determinant = xx * yy - xy * xy
+    a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
+    return a, b, mz - a * mx - b * my

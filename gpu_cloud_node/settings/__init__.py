@@ -1,0 +1,7 @@
+"""One typed definition of every setting. Validation, ROS and the reference derive from it."""
+
+from .definitions import PARAMETERS, POINT_TIME
+from .parameter import Parameter
+from .settings import Settings
+
+__all__ = ["PARAMETERS", "POINT_TIME", "Parameter", "Settings"]

@@ -1,0 +1,110 @@
+"""The kinds of setting, and how a value as someone typed it becomes a typed one."""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ..errors import SettingsError
+
+Kind = Literal["bool", "int", "float", "text", "choice", "names", "vector", "size", "floats"]
+
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A setting. `low` and `high` bound each number, and the length of a list of names."""
+
+    name: str
+    kind: Kind
+    default: Any
+    description: str
+    low: float = -math.inf
+    high: float = math.inf
+    choices: tuple[str, ...] = ()
+
+    def parse(self, value: Any) -> Any:
+        """The value in its one form: a bool, int, float, str or a tuple of one of them."""
+        if isinstance(value, np.ndarray | np.generic) or hasattr(value, "typecode"):
+            value = value.tolist()
+        try:
+            return getattr(self, f"_{self.kind}")(value)
+        except (ValueError, OverflowError):
+            raise SettingsError(f"{self.name} must be {self.accepts}, not {value!r}") from None
+
+    @property
+    def accepts(self) -> str:
+        """What values are valid, in words."""
+        bounds = ""
+        if self.low > -math.inf:
+            bounds = f" from {self.low:.10g}"
+            bounds += f" to {self.high:.10g}" if self.high < math.inf else " up"
+        return {
+            "bool": "true or false",
+            "int": f"a whole number{bounds}",
+            "float": f"a number{bounds}",
+            "text": "text",
+            "choice": f"one of {', '.join(self.choices)}",
+            "names": f"a list of up to {self.high:g} different names",
+            "vector": f"three numbers{bounds}",
+            "size": f"one number or three{bounds}",
+            "floats": f"a list of numbers{bounds}",
+        }[self.kind]
+
+    def _bool(self, value: Any) -> bool:
+        if not isinstance(value, bool | str) or str(value).lower() not in _BOOLEANS:
+            raise ValueError
+        return _BOOLEANS[str(value).lower()]
+
+    def _float(self, value: Any) -> float:
+        if isinstance(value, bool) or not isinstance(value, numbers.Real | str):
+            raise ValueError
+        number = float(value.lower().replace(".inf", "inf") if isinstance(value, str) else value)
+        if not self.low <= number <= self.high:  # NaN fails too
+            raise ValueError
+        return number
+
+    def _int(self, value: Any) -> int:
+        number = self._float(value)
+        if not number.is_integer():
+            raise ValueError
+        return int(number)
+
+    def _text(self, value: Any) -> str:
+        if not isinstance(value, str):
+            raise ValueError
+        return value.strip().lstrip("/") if self.name.endswith("frame") else value.strip()
+
+    def _choice(self, value: Any) -> str:
+        # YAML reads `off` as false.
+        choice = "none" if value is False else self._text(value).lower()
+        if choice not in self.choices:
+            raise ValueError
+        return choice
+
+    def _names(self, value: Any) -> tuple[str, ...]:
+        # ROS reads a bare y as true, and a list cannot be empty there, so [""] stands for one.
+        items = value if isinstance(value, list | tuple) else [value]
+        names = [self._text("y" if item is True else item) for item in items]
+        names = [name for name in names if name]
+        if len(set(names)) < len(names) or len(names) > self.high:
+            raise ValueError
+        return tuple(names)
+
+    def _floats(self, value: Any) -> tuple[float, ...]:
+        if not isinstance(value, list | tuple):
+            raise ValueError
+        return tuple(self._float(item) for item in value if item != "")
+
+    def _vector(self, value: Any) -> tuple[float, ...]:
+        vector = self._floats(value)
+        if len(vector) != 3:
+            raise ValueError
+        return vector
+
+    def _size(self, value: Any) -> tuple[float, ...]:
+        items = list(value) if isinstance(value, list | tuple) else [value]
+        return self._vector(items * 3 if len(items) == 1 else items)

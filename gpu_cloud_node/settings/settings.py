@@ -1,0 +1,109 @@
+"""A complete, valid and immutable set of settings."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..errors import SettingsError
+from .checks import check_together, doubts, unknown_key_warning
+from .definitions import GROUPS, PARAMETERS, member_parameters
+from .parameter import Parameter
+
+_log = logging.getLogger("gpu_cloud_node")
+
+# Parameters that ROS itself gives every node.
+_ROS_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+_MAX_DEPTH = 16
+
+
+class Settings(Mapping[str, Any]):
+    """Maps each dotted name to its typed value: `settings["voxel.leaf_size"]`.
+
+    `warnings` lists unknown keys and doubtful combinations; `from_dict` and `from_yaml` log them.
+    `parameters` holds the definition of each key, those of listed fields and boxes included.
+    """
+
+    def __init__(self, values: Mapping[str, Any] | None = None) -> None:
+        given = flatten({} if values is None else values)
+        self.parameters = _parameters_for(given)
+        self._values = {
+            name: parameter.parse(given[name]) if name in given else parameter.default
+            for name, parameter in self.parameters.items()
+        }
+        check_together(self._values)
+        unknown = [k for k in given if k not in self._values and k.split(".")[0] not in _ROS_KEYS]
+        self.warnings = (
+            *(unknown_key_warning(key, self._values) for key in unknown),
+            *doubts(self._values),
+        )
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> "Settings":
+        """From dotted or nested keys. Raises `SettingsError` with the offending key."""
+        return cls(values)._logged()
+
+    @classmethod
+    def from_yaml(cls, path: str | os.PathLike[str], node: str = "/gpu_cloud") -> "Settings":
+        """From a ROS parameter file, as the node with the full name `node` would read it."""
+        from .parameter_file import read_parameter_file
+
+        values, warnings = read_parameter_file(path, node)
+        try:
+            settings = cls(values)
+        except SettingsError as error:
+            raise SettingsError(f"{path}: {error}") from None
+        settings.warnings = (*warnings, *settings.warnings)
+        return settings._logged()
+
+    def replace(self, changes: Mapping[str, Any]) -> "Settings":
+        """A copy with `changes` applied together."""
+        return Settings.from_dict({**self.changed(), **flatten(changes)})
+
+    def changed(self) -> dict[str, Any]:
+        """The settings that differ from their defaults."""
+        return {k: v for k, v in self._values.items() if v != self.parameters[k].default}
+
+    def _logged(self) -> "Settings":
+        for warning in self.warnings:
+            _log.warning(warning)
+        return self
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __repr__(self) -> str:
+        return f"Settings({self.changed()})"
+
+
+def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested keys as dotted ones."""
+    if not isinstance(values, Mapping):
+        raise SettingsError(f"settings must be a mapping of names to values, not {values!r}")
+    if prefix.count(".") > _MAX_DEPTH:
+        raise SettingsError(f"{prefix[:-1]} is nested too deeply")
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        name = f"{prefix}{key}"
+        found = flatten(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+        for twice in flat.keys() & found.keys():
+            raise SettingsError(f"{twice} is given twice, nested and dotted")
+        flat.update(found)
+    return flat
+
+
+def _parameters_for(given: Mapping[str, Any]) -> dict[str, Parameter]:
+    parameters = {}
+    for name, parameter in PARAMETERS.items():
+        if "<" not in name:
+            parameters[name] = parameter
+        if name in GROUPS:
+            for member in parameter.parse(given.get(name, ())):
+                parameters.update((p.name, p) for p in member_parameters(name, member))
+    return parameters

@@ -1,0 +1,42 @@
+"""The `gpu_cloud` command. Each subcommand is a module with `add_arguments` and `run`."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import BackendError, CloudError, SettingsError
+from .errors import ToolError
+
+COMMANDS = {
+    "demo": "run the node on a simulated LiDAR and report what it does",
+    "play": "publish a cloud file or a recording",
+    "bench": "time the pipeline on this machine",
+    "process": "filter a cloud file, a folder or a recording",
+    "tune": "show what each stage removes, and choose a leaf size",
+    "doctor": "check the GPU, ROS and DDS set-up",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="gpu_cloud", description="Tools of gpu_cloud_node.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if argv[:1] == [name]:  # a command's imports cost the others nothing
+            module = importlib.import_module(f".{name}", __package__)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(argv)
+    logging.basicConfig(level=logging.WARNING, format="warning: %(message)s")
+    try:
+        return args.run(args)
+    except (ToolError, CloudError, SettingsError, BackendError, OSError) as error:
+        print(f"gpu_cloud {args.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,33 @@
+from glob import glob
+
+from setuptools import find_packages, setup
+
+PACKAGE = "gpu_cloud_node"
+
+setup(
+    name=PACKAGE,
+    version="0.1.0",
+    description="Filter, transform and downsample point clouds for ROS 2, on CUDA or NumPy",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[PACKAGE, f"{PACKAGE}.*"]),
+    package_data={PACKAGE: ["py.typed", "backends/cuda/kernels/*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
+        (f"share/{PACKAGE}", ["package.xml"]),
+        (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
+        (f"share/{PACKAGE}/config", glob("config/*")),
+    ],
+    install_requires=["numpy>=1.21", "PyYAML"],
+    extras_require={
+        "test": ["pytest", "hypothesis"],
+        "tools": ["matplotlib", "pypcd4", "rosbags", "scipy", "tqdm"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"cloud_node = {PACKAGE}.node.main:main",
+            f"gpu_cloud = {PACKAGE}.tools.cli:main",
+        ]
+    },
+    zip_safe=False,
+)
