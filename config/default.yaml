@@ -1,0 +1,152 @@
+# Every setting at its default. The defaults drop nothing valid. Keep only the lines you change.
+# `[""]` is an empty list, because ROS cannot read `[]`. docs/parameters.md has the bounds.
+/**:
+  ros__parameters:
+    # `auto` falls back to NumPy and says why; `cuda` never does, and exits non-zero. One of auto,
+    # cuda, numpy.
+    backend: auto
+    # Capacity of the GPU workspace, in points per frame.
+    max_points: 1048576
+    # A frame above `max_points` runs on the CPU or is a counted drop, never truncated. One of cpu,
+    # drop.
+    on_overflow: cpu
+
+    # The GPU's number.
+    cuda.device: 0
+    # Smaller frames stay on the CPU.
+    cuda.min_points: 0
+    # `pinned` copies to the GPU; `mapped` lets it read host memory, which `auto` chooses on an
+    # integrated GPU. One of auto, pinned, mapped.
+    cuda.memory: auto
+    # Threads that copy a large cloud into pinned memory; 0 chooses by the number of cores.
+    cuda.copy_threads: 0
+
+    # Least distance from the sensor, in metres.
+    filter.min_range: 0.0
+    # Greatest distance from the sensor, in metres.
+    filter.max_range: .inf
+    # Drop (0, 0, 0), which many drivers send for no return.
+    filter.drop_zeros: true
+    # Fields with limits. x, y and z are in the sensor's frame here.
+    filter.fields: [""]
+    # The least value that passes.
+    # filter.<field>.min: -.inf
+    # The greatest value that passes.
+    # filter.<field>.max: .inf
+    # Keep what lies outside the limits.
+    # filter.<field>.invert: false
+
+    # Where motion comes from. Points move to the sensor's pose at the cloud's stamp. `imu` corrects
+    # rotation only. One of none, twist, odom, imu, tf.
+    deskew.source: none
+    # The frame that the motion describes; empty takes it from the motion's messages.
+    deskew.frame: ""
+    # For `tf`: a frame that does not move.
+    deskew.fixed_frame: odom
+    # Seconds that a cloud waits for motion that covers its sweep.
+    deskew.timeout: 0.1
+    # Motion samples further apart than this many seconds do not cover the time between them.
+    deskew.max_gap: 0.25
+    # A cloud that cannot be deskewed goes out uncorrected or is dropped, and is counted. One of
+    # publish, drop.
+    deskew.on_missing: publish
+    # The field with each point's time; empty finds it. Also for `output.order` and merging.
+    deskew.time_field: ""
+    # The unit of the time field. One of auto, s, ms, us, ns.
+    deskew.time_unit: auto
+    # Whether point times count from the cloud's stamp or from the epoch. One of auto, relative,
+    # absolute.
+    deskew.time_reference: auto
+
+    # The output's frame; empty keeps the sensor's.
+    transform.target_frame: ""
+    # `tf` at the cloud's stamp, `tf_static` with no `/tf` subscription, or `fixed`. One of tf,
+    # tf_static, fixed.
+    transform.source: tf
+    # Seconds that a cloud waits for its transform.
+    transform.timeout: 0.1
+    # For `fixed`: the sensor's position in the target frame, in metres.
+    transform.translation: [0.0, 0.0, 0.0]
+    # For `fixed`: the sensor's roll, pitch and yaw about the fixed axes, in radians.
+    transform.rotation_rpy: [0.0, 0.0, 0.0]
+
+    # Names of crop boxes. A point has to pass every box.
+    crop.boxes: [""]
+    # The box's lower corner, in metres.
+    # crop.<name>.min: [-.inf, -.inf, -.inf]
+    # The box's upper corner, in metres.
+    # crop.<name>.max: [.inf, .inf, .inf]
+    # Remove the inside, such as the robot's own body.
+    # crop.<name>.invert: false
+    # The box's frame; empty is the output's.
+    # crop.<name>.frame: ""
+
+    # Two to eight topics to merge in place of `input`.
+    merge.inputs: [""]
+    # Seconds that a frame waits for its other sensors.
+    merge.window: 0.05
+    # Adds a uint8 field of this name with each point's index in `merge.inputs`.
+    merge.source_field: ""
+    # One factor per input, applied on top of `fields.intensity_scale`.
+    merge.intensity_scales: [""]
+    # For `fixed`: x, y, z of each input in turn, in place of `transform.translation`.
+    merge.translations: [""]
+    # For `fixed`: roll, pitch, yaw of each input in turn, in place of `transform.rotation_rpy`.
+    merge.rotations_rpy: [""]
+
+    # What stands for a voxel: the mean, the real point nearest to it, or the first point. `none`
+    # keeps every point. One of centroid, nearest, first, none.
+    voxel.mode: centroid
+    # The voxel's edge, in metres.
+    voxel.leaf_size: 0.1
+    # Voxels with fewer points are dropped.
+    voxel.min_points: 1
+    # Above 0, the leaf adapts from frame to frame to give about this many points.
+    voxel.target_points: 0
+    # Least value of an adapting leaf's shortest edge.
+    voxel.min_leaf_size: 0.01
+    # Greatest value of an adapting leaf's shortest edge.
+    voxel.max_leaf_size: 2.0
+
+    # Pack only these fields after x, y, z; empty keeps the input's layout. In all these lists
+    # `point_time` stands for the driver's time field.
+    fields.keep: [""]
+    # Fields to average over a voxel. `centroid` averages intensity, reflectivity, signal, rgb and
+    # rgba unless another list names them.
+    fields.mean: [""]
+    # Fields that take a voxel's least value.
+    fields.min: [""]
+    # Fields that take a voxel's greatest value.
+    fields.max: [""]
+    # Fields to copy from one point, as unnamed ones are.
+    fields.first: [""]
+    # Multiplies `intensity`: 255 brings 0 to 1 to 0 to 255, and 0.003891 does so for 0 to 65535.
+    fields.intensity_scale: 1.0
+
+    # Remove isolated points after the voxel stage, as PCL's filters of these names do. One of none,
+    # radius, statistical.
+    outliers.mode: none
+    # For `radius`: the search radius, in metres.
+    outliers.radius: 1.0
+    # For `radius`: other points that have to lie within it.
+    outliers.min_neighbors: 3
+    # For `statistical`: neighbours in each point's mean distance.
+    outliers.mean_k: 10
+    # For `statistical`: standard deviations above the mean distance that still pass.
+    outliers.stddev: 1.0
+
+    # Split the ground off at a height, or by a plane fitted to each frame. One of none, height,
+    # plane.
+    ground.mode: none
+    # For `height`: points up to this z in the output frame are ground.
+    ground.max_z: 0.0
+    # For `plane`: points within this many metres of it are ground.
+    ground.distance: 0.15
+    # For `plane`: its normal's greatest angle to the output frame's z axis, in radians.
+    ground.max_tilt: 0.26
+
+    # By each voxel's first point in the input, by point time, or along a Morton curve. One of
+    # input, time, morton.
+    output.order: input
+    # With `voxel.mode: none`, keep the input's rows and columns, with NaN for removed points.
+    output.organized: false

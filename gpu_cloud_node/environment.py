@@ -1,0 +1,52 @@
+"""Where the shipped files are, and the environment of a ROS process. Needs no ROS."""
+
+import os
+import random
+from collections.abc import Mapping
+from pathlib import Path
+
+PACKAGE = "gpu_cloud_node"
+
+# Fast DDS 2 (Humble, Jazzy) reads the first; Fast DDS 3 (Kilted) reads the second.
+PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+_PROFILES_IN_WORKING_DIRECTORY = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+# Each of these can send a process to another host, whatever the discovery range.
+_REMOTE_VARIABLES = ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", "CYCLONEDDS_URI")
+
+
+def share_path(relative: str | os.PathLike[str]) -> Path:
+    """A shipped file or folder, such as `config/default.yaml`."""
+    parents = Path(__file__).resolve().parents
+    # A checkout has them beside the package. colcon and pip put them in share/ under the prefix.
+    for root in (parents[1], *(prefix / "share" / PACKAGE for prefix in parents[1:6])):
+        ours = (root / "resource" / PACKAGE).exists() or root.parts[-2:] == ("share", PACKAGE)
+        if ours and (root / relative).exists():
+            return root / relative
+    raise FileNotFoundError(f"{relative} is not among the files installed with {PACKAGE}")
+
+
+def has_own_profile(environ: Mapping[str, str]) -> bool:
+    """Whether the user has chosen Fast DDS's transports, which our profile would replace."""
+    named = any(environ.get(name) for name in (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS"))
+    return named or any(map(os.path.exists, _PROFILES_IN_WORKING_DIRECTORY))
+
+
+def dds_environment(environ: Mapping[str, str]) -> dict[str, str]:
+    """A copy of `environ` with the shipped Fast DDS profile, unless the user has their own."""
+    if has_own_profile(environ):
+        return dict(environ)
+    return {**environ, **dict.fromkeys(PROFILE_VARIABLES, str(share_path("config/fastdds.xml")))}
+
+
+def isolated_environment() -> dict[str, str]:
+    """This process's environment, kept to loopback in a random domain, with the shipped profile."""
+    environ = {name: value for name, value in os.environ.items() if name not in _REMOTE_VARIABLES}
+    environ.update(dict.fromkeys(PROFILE_VARIABLES, str(share_path("config/fastdds.xml"))))
+    # Higher domains have ports in Linux's ephemeral range, and robots tend to use the lowest.
+    domains = [str(d) for d in range(20, 102) if str(d) != environ.get("ROS_DOMAIN_ID")]
+    environ["ROS_DOMAIN_ID"] = random.SystemRandom().choice(domains)
+    environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+    environ.pop("ROS_LOCALHOST_ONLY", None)  # later distributions warn about it
+    if environ.get("ROS_DISTRO") == "humble":
+        environ["ROS_LOCALHOST_ONLY"] = "1"
+    return environ

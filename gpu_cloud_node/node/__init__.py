@@ -1,0 +1,1 @@
+"""The ROS node. Nothing else in the package imports ROS."""

@@ -1,0 +1,54 @@
+"""Between ROS messages and the core's clouds, times and matrices."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from sensor_msgs.msg import PointCloud2, PointField
+
+from ..cloud import Cloud, Layout
+from ..pipeline.geometry import from_quaternion
+
+
+def to_msg(cloud: Cloud) -> PointCloud2:
+    """The cloud as a message. Messages of one layout share their PointField objects."""
+    msg = PointCloud2()
+    msg.header.stamp = to_stamp(cloud.stamp_ns)
+    msg.header.frame_id = cloud.frame_id
+    msg.height, msg.width = cloud.height, cloud.width
+    msg.fields = list(_fields(cloud.layout))
+    msg.point_step, msg.row_step = cloud.point_step, cloud.row_step
+    msg.is_dense = bool(cloud.is_dense)
+    msg.data.frombytes(cloud.data.data)  # filling its array.array saves the setter's copy
+    return msg
+
+
+def to_stamp(stamp_ns: int) -> Time:
+    sec, nanosec = divmod(stamp_ns, 10**9)
+    return Time(sec=sec, nanosec=nanosec)
+
+
+def stamp_ns_of(stamp: Time) -> int:
+    return stamp.sec * 10**9 + stamp.nanosec
+
+
+def xyz_of(vector: Any) -> tuple[float, float, float]:
+    return vector.x, vector.y, vector.z
+
+
+def xyzw_of(quaternion: Any) -> tuple[float, float, float, float]:
+    return quaternion.x, quaternion.y, quaternion.z, quaternion.w
+
+
+def matrix_of(transform: Any) -> np.ndarray:
+    """A geometry_msgs/Transform as a 4x4 matrix."""
+    return from_quaternion(xyz_of(transform.translation), xyzw_of(transform.rotation))
+
+
+@lru_cache(maxsize=64)
+def _fields(layout: Layout) -> tuple[PointField, ...]:
+    return tuple(
+        PointField(name=f.name, offset=f.offset, datatype=f.datatype, count=f.count)
+        for f in layout.fields
+    )
