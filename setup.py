@@ -21,7 +21,7 @@ setup(
     install_requires=["numpy>=1.21", "PyYAML"],
     extras_require={
         "test": ["pytest", "hypothesis"],
-        "tools": ["matplotlib", "pypcd4", "rosbags", "scipy", "tqdm"],
+        "tools": ["matplotlib", "mcap", "pypcd4", "rosbags", "scipy", "tqdm"],
     },
     entry_points={
         "console_scripts": [

@@ -1,0 +1,5 @@
+"""Cloud files and recordings: PCD, KITTI, rosbag2 and ROS 1."""
+
+from .clouds import read_clouds
+
+__all__ = ["read_clouds"]

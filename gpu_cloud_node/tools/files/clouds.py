@@ -1,0 +1,69 @@
+"""The clouds in any input, one at a time."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ...cloud import Cloud
+from ...errors import CloudError
+from ..errors import ToolError
+from ..optional import MissingLibrary
+from .formats import cloud_files, is_recording, kind_of
+from .kitti import read_kitti
+from .messages import CLOUD
+from .pcd import Style, read_pcd
+from .recording import Message, Recording
+
+_log = logging.getLogger("gpu_cloud_node")
+
+
+def _log_skipped(error: CloudError) -> None:
+    _log.warning(f"skipped {error}")
+
+
+def read_clouds(
+    path: str | os.PathLike[str],
+    topic: str | None = None,
+    on_error: Callable[[CloudError], None] = _log_skipped,
+) -> Iterator[Cloud]:
+    """From a PCD or KITTI file, a folder of those, or a recording. Files have no stamp or frame.
+
+    A bad cloud in a folder or a recording goes to `on_error`, and the rest follow.
+    """
+    path = Path(path)
+    if is_recording(path):
+        with Recording(path) as recording:
+            for message in recording.messages(recording.on([recording.choose(topic)], CLOUD)):
+                try:
+                    yield recording.cloud(message)
+                except CloudError as error:
+                    on_error(CloudError(f"{describe(message)}: {error}", error.reason))
+    elif path.is_dir():
+        for file in cloud_files(path):
+            try:
+                yield read_file(file)[0]
+            except CloudError as error:
+                on_error(error)
+    else:
+        yield read_file(path)[0]
+
+
+def read_file(path: Path) -> tuple[Cloud, Style]:
+    """Raises `CloudError`, with the file's name, for whatever is wrong with this file alone."""
+    try:
+        kind = kind_of(path)
+        if kind not in (".pcd", ".bin"):
+            raise ToolError(f"{path}: this is a recording, not a cloud file")
+        return read_pcd(path) if kind == ".pcd" else (read_kitti(path), Style())
+    except MissingLibrary:
+        raise
+    except ToolError as error:
+        raise CloudError(str(error), "unreadable") from error
+    except OSError as error:
+        raise CloudError(f"{path}: {error.strerror}", "unreadable") from error
+
+
+def describe(message: Message) -> str:
+    seconds, nanoseconds = divmod(message.time_ns, 10**9)
+    return f"{message.connection.topic} at {seconds}.{nanoseconds:09d}"
