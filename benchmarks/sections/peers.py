@@ -1,0 +1,58 @@
+"""The headline: the whole job, host bytes to host bytes, beside every peer."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from gpu_cloud_node import Cloud
+from gpu_cloud_node.tools.bench.display import Cell
+from gpu_cloud_node.tools.bench.workload import JOB, buffers, processing
+
+from ..context import CUDA, NUMPY, OUSTER, XYZI, Context, medians, pipelines
+from ..peers import cpu, gpu
+from ..peers.peer import Peer
+from ..report import Item, Table, Target, ratio
+from .contest import PCL, contest
+
+_GICP, _THRUST = "small_gicp, 8 threads", "Thrust"
+_BARE = "range, transform, and all but x, y, z, which it gets valid and already converted"
+_FIELDS = "fields other than x, y, z and intensity; repeatable sums; "
+_PEERS: dict[str, tuple[Callable[[Cloud], Peer], str]] = {
+    PCL: (cpu.pcl, "range and transform; it gets a ready PCLPointCloud2"),
+    "small_gicp, 1 thread": (partial(cpu.small_gicp, threads=1), _BARE),
+    _GICP: (partial(cpu.small_gicp, threads=8), f"{_BARE}; it splits some voxels"),
+    "Open3D": (cpu.open3d, f"{_BARE}; its grid moves with the cloud"),
+    "CuPy array calls": (gpu.cupy_arrays, f"{_FIELDS}cells beyond 21 bits"),
+    _THRUST: (gpu.thrust, f"{_FIELDS}cells beyond 21 bits; the copy out of its reused buffer"),
+    "Thrust, 32-bit keys": (
+        partial(gpu.thrust, key_bits=32),
+        "as Thrust, and cells beyond 10 bits (128 m at this leaf)",
+    ),
+}
+_TARGETS: dict[tuple[str, str], dict[str, float]] = {
+    (CUDA, PCL): {XYZI: 50, OUSTER: 30},
+    (CUDA, _GICP): {XYZI: 6, OUSTER: 2.5},
+    (CUDA, _THRUST): {XYZI: 2.5, OUSTER: 1.8},
+    (NUMPY, PCL): {XYZI: 1.3, OUSTER: 1.5},
+}
+
+
+def peers(context: Context) -> Iterator[Item]:
+    with pipelines(JOB) as backends:
+        for sweep in (XYZI, OUSTER):
+            label, cloud = context.sweep(sweep)
+            clouds = buffers(cloud)
+            timings = yield from contest(
+                context,
+                f"{label} ({len(cloud):,} points, {cloud.data.nbytes / 1e6:.1f} MB)",
+                {name: processing(pipeline, clouds) for name, pipeline in backends.items()},
+                {name: partial(prepare, cloud) for name, (prepare, _) in _PEERS.items()},
+            )
+            p50 = medians(timings)
+            for (ours, peer), limits in _TARGETS.items():
+                speedup = ratio(p50.get(peer), p50.get(ours))
+                yield Target(f"{ours} against {peer}, {label}", speedup, "at least", limits[sweep])
+            for ours in (CUDA, NUMPY):
+                spread = timings[ours].p99 / p50[ours] if ours in timings else None
+                yield Target(f"{ours} p99 over p50, {label}", spread, "at most", 2)
+    rows: list[list[Cell]] = [[name, omitted] for name, (_, omitted) in _PEERS.items()]
+    yield Table("What each peer leaves out of the job.", ["Peer", "Leaves out"], rows)
