@@ -28,6 +28,8 @@ def plot(tables: list[Table], path: Path) -> None:
                 axes.loglog(*zip(*series), style, color=colour, ms=4, label=name[: -len(" p50")])
         axes.set(xlabel=table.header[0], ylabel="Median time, host to host (ms)")
         axes.set_title(table.title.partition(":")[0], fontsize=10)
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, high / 12), high)  # at least a decade, so that flat looks flat
         axes.grid(alpha=0.3)
         axes.legend(fontsize=8)
     figure.savefig(path, dpi=110)

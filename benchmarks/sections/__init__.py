@@ -6,5 +6,5 @@ from .peers import peers
 from .scaling import leaves, sizes
 from .stages import stages
 
-SECTIONS = {f.__name__: f for f in (peers, floors, stages, features, memory, sizes, leaves)}
+SECTIONS = {f.__name__: f for f in (peers, floors, stages, features, memory, leaves, sizes)}
 QUICK = ("peers", "floors", "stages", "features")

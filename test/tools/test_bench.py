@@ -13,6 +13,7 @@ from gpu_cloud_node.tools.bench.pcl import PclCloud
 from gpu_cloud_node.tools.bench.timing import Timing, back_to_back, paced, rotating
 from gpu_cloud_node.tools.bench.workload import buffers, same_bytes, simulated
 from gpu_cloud_node.tools.cli import main
+from gpu_cloud_node.tools.simulation import DRIVERS
 from test.support import points, real_sweep
 
 # One point is too near, one too far, and two share a voxel.
@@ -125,6 +126,14 @@ def test_the_pcl_peer_repeats_pcls_recorded_results():
     ):
         result = peer.filter(leaf, **options).result()
         np.testing.assert_allclose(result.xyz(), centroids[kept], atol=1e-3)
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_the_pcl_peer_takes_every_layout(driver):
+    cloud = simulated(driver, columns=8)
+    xyz = cloud.xyz()
+    cells = np.unique(np.floor(xyz[np.isfinite(xyz).all(axis=1)] * 4).astype(int), axis=0)
+    assert len(pcl_cloud(cloud).filter(0.25).result()) == len(cells)
 
 
 def test_a_broken_peer_is_missing_and_not_fatal(tmp_path, monkeypatch):

@@ -126,7 +126,7 @@ def _measure(
         notes.append(f"No comparison with PCL: {reason}.")
     else:
         calls[_PCL], figures[_PCL] = pcl, {"first_ms": first_ms, "points_out": len(done.result())}
-        notes.append(f"PCL {done.version} only downsamples: no range limits and no transform.")
+        notes.append(f"PCL {done.version} leaves out range limits, transform and float64 fields.")
 
     timings = back_to_back(calls, args.seconds)
     for key, timing in timings.items():

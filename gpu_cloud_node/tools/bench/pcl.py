@@ -34,7 +34,8 @@ class PclCloud:
             cloud.data.ctypes.data, cloud.width, cloud.height, cloud.point_step
         )
         weakref.finalize(self, library.pcl_peer_close, self._input)
-        for f in cloud.layout.named.values():
+        # VoxelGrid gives each field four bytes, and overruns its heap if the last has eight.
+        for f in (f for f in cloud.layout.named.values() if f.dtype.itemsize <= 4):
             library.pcl_peer_add_field(
                 self._input, f.name.encode(), f.offset, f.datatype, f.elements
             )
