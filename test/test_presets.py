@@ -99,7 +99,8 @@ def test_kiss_icp_gets_real_times_that_span_the_sweep(run, source):
     assert out.to_numpy().dtype.names == ("x", "y", "z", field)
     assert np.isin(out.to_numpy()[field], cloud.to_numpy()[field]).all()
     given = cloud.to_numpy()[field][in_range(cloud, "kiss_icp")]
-    assert np.ptp(out.to_numpy()[field]) > 0.95 * np.ptp(given)
+    # Where the sweep closes on itself, a voxel takes the time of its start.
+    assert np.ptp(out.to_numpy()[field]) > 0.9 * np.ptp(given)
     assert len(out) < len(cloud) / 2
 
 
