@@ -1,8 +1,8 @@
-"""MCAP files in ROS 1 encoding, which rosbags does not take, behind its readers' interface."""
+"""MCAP files in ROS 1 encoding, which rosbags does not take, in terms of its connections."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ..errors import ToolError
 from ..optional import require
@@ -66,3 +66,26 @@ class Ros1McapReader:
             ),
             self,
         )
+
+
+class Ros1McapWriter:
+    def __init__(self, file: BinaryIO) -> None:
+        self._writer = require("mcap.writer").Writer(file)
+        self._writer.start(profile="ros1")
+
+    def add(self, connection: Any) -> Any:
+        name, text = connection.msgtype.replace("/msg/", "/"), connection.msgdef.data
+        schema = self._writer.register_schema(name, "ros1msg", text.encode())
+        about = {
+            "callerid": connection.ext.callerid or "",
+            "latching": str(connection.ext.latching or 0),
+            "md5sum": connection.digest,
+            "topic": connection.topic,
+        }
+        return self._writer.register_channel(connection.topic, "ros1", schema, about)
+
+    def write(self, handle: Any, time_ns: int, data: bytes) -> None:
+        self._writer.add_message(handle, time_ns, data, time_ns)
+
+    def finish(self) -> None:
+        self._writer.finish()

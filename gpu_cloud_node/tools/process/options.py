@@ -1,0 +1,84 @@
+"""The options that `process` and `tune` share, and the settings that they give."""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import Any
+
+from ...environment import share_path
+from ...errors import SettingsError
+from ...settings import Settings
+from ...settings.parameter_file import read_parameter_file
+from ...settings.settings import flatten
+from ..errors import ToolError
+from ..optional import require
+
+_log = logging.getLogger("gpu_cloud_node")
+
+
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "input",
+        type=Path,
+        metavar="IN",
+        help="a PCD or KITTI .bin file, a folder of those, a rosbag2, or a ROS 1 .bag or .mcap",
+    )
+    add("--params", metavar="FILE", help="the node's YAML file, or a preset such as kiss_icp")
+    add("--node", default="/gpu_cloud", help="the node that FILE is keyed to (default: /gpu_cloud)")
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="change a setting, such as voxel.leaf_size=0.2; may be repeated",
+    )
+    add("--topic", help="the cloud topic, where a recording has several")
+    add("--motion-topic", help="the twist, odometry or IMU topic, where a recording has several")
+    add("--frame-id", default="", help="the frame of a PCD or KITTI file's points")
+
+
+def parameter_file(name: str | None) -> Path | None:
+    """A file of that name comes before a preset."""
+    if name is None:
+        return None
+    if Path(name).exists() and not Path(name).is_dir():
+        return Path(name)
+    presets = {path.stem: path for path in sorted(share_path("config").glob("*.yaml"))}
+    preset = presets.get(name.removesuffix(".yaml"))
+    if preset is None:
+        raise ToolError(f"{name}: no such file, nor one of the presets {', '.join(presets)}")
+    return preset
+
+
+def given_values(args: argparse.Namespace) -> dict[str, Any]:
+    """The dotted keys of `--params` and `--set`, with their values as typed."""
+    values: dict[str, Any] = {}
+    if path := parameter_file(args.params):
+        values, warnings = read_parameter_file(path, args.node)
+        for warning in warnings:
+            _log.warning(f"{warning}, or give the name with --node")
+    for assignment in args.set:
+        values.update(_parse_assignment(assignment))
+    return values
+
+
+def load_settings(args: argparse.Namespace, values: dict[str, Any]) -> Settings:
+    try:
+        return Settings.from_dict(values)
+    except SettingsError as error:
+        sources = filter(None, [args.params, args.set and "--set"])
+        raise SettingsError(f"{' with '.join(sources)}: {error}") from None
+
+
+def _parse_assignment(assignment: str) -> dict[str, Any]:
+    key, equals, text = assignment.partition("=")
+    key = key.removesuffix(":").strip()  # ROS writes key:=value
+    if not key or not equals:
+        raise ToolError(f"--set takes KEY=VALUE, such as voxel.leaf_size=0.2, not {assignment!r}")
+    yaml = require("yaml")
+    try:
+        value = yaml.load(text, yaml.BaseLoader)  # stays text, as a parameter file's values do
+    except yaml.YAMLError:
+        raise ToolError(f"--set {key}: {text!r} is not a value or a list such as [1, 2]") from None
+    return flatten({key: False if text.strip().lower() == "off" else value or ""})

@@ -1,0 +1,148 @@
+"""Takes a few frames of the input, and reports on them."""
+
+import argparse
+import logging
+from contextlib import ExitStack, closing
+from itertools import chain, islice
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from ...errors import CloudError
+from ...pipeline import Pipeline, Result
+from ...settings import Settings
+from ..errors import ToolError
+from ..files.staging import check_output, staged
+from ..optional import require
+from ..pictures import FORMATS
+from ..process.frame import Frame, Tally
+from ..process.options import add_input_arguments, given_values, load_settings, parameter_file
+from ..process.sources import read_frames
+from .leaf import LeafStudy
+from .picture import draw_frame
+from .report import describe_layout, describe_stages, describe_sweep
+from .ros_yaml import parameter_text
+
+_log = logging.getLogger("gpu_cloud_node")
+
+_LEAVES = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
+_NEAR_ENOUGH = 0.1
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input_arguments(parser)
+    add = parser.add_argument
+    add("--frames", type=int, default=3, metavar="N", help="frames to average over (default: 3)")
+    add("--skip", type=int, default=0, metavar="N", help="frames to pass over first")
+    add("--leaves", type=float, nargs="+", metavar="M", help="leaf sizes to try, in metres")
+    add("--picture", type=Path, default="tune.png", metavar="FILE", help="default: tune.png")
+    add("--no-picture", dest="picture", action="store_const", const=None, help="draw nothing")
+    add("--optical", action="store_true", help="draw z as ahead and y as down, as cameras have it")
+    add("--target-points", type=int, metavar="N", help="find the leaf that gives N points a frame")
+    add(
+        "--output",
+        "-o",
+        type=Path,
+        metavar="FILE",
+        help="the YAML to write (default with --target-points: tuned.yaml)",
+    )
+    add("--force", action="store_true", help="replace that YAML if it exists")
+
+
+def run(args: argparse.Namespace) -> int:
+    given = given_values(args)
+    settings = load_settings(args, given)
+    yaml_path = args.output or (Path("tuned.yaml") if args.target_points else None)
+    _check(args, settings, yaml_path)
+    with ExitStack() as stack:
+        pipeline, frames, results = _take(args, settings, stack)
+        over = "one frame" if len(frames) == 1 else f"mean of {len(frames)} frames"
+        print(f"Input: {frames[0].name}")
+        for scan in frames[0].present.values():
+            print(describe_layout(scan.cloud, settings))
+        print(f"\nStages ({over})\n{describe_stages([result.stats for result in results])}")
+
+        study = LeafStudy(pipeline, settings, frames)
+        voxels = settings["voxel.mode"] != "none"
+        marks = {min(results[-1].stats.leaf_size): "<- now"} if voxels else {}
+        comment = "Written by gpu_cloud tune."
+        if args.target_points:
+            leaf, points = study.find(args.target_points)
+            marks[leaf] = "<- chosen"
+            changes = {"voxel.leaf_size": study.edges(leaf), "voxel.target_points": 0}
+            settings = Settings({**settings.changed(), **changes})
+            comment += f" This leaf gives about {points:,.0f} points a frame on its input."
+            if abs(points / args.target_points - 1) > _NEAR_ENOUGH:
+                _log.warning(f"no leaf gives {args.target_points:,} points; nearest: {points:,.0f}")
+        rows = [study.measure(leaf) for leaf in sorted({*(args.leaves or _LEAVES), *marks})]
+        mode = "" if voxels else "; voxel.mode is none, so these are for centroid"
+        print(f"\nLeaf sweep ({over}, on {pipeline.backend}{mode})")
+        print(describe_sweep(rows, mean(result.stats.points_in for result in results), marks))
+        print("Error: from a point that enters the voxel stage to the nearest that leaves it.\n")
+
+        if args.picture:
+            shown = results[-1]
+            if args.target_points:
+                pipeline.configure(settings)
+                shown = frames[-1].run(pipeline)
+            with staged(args.picture) as path:
+                draw_frame(path, frames[-1], shown, settings, args.optical)
+            print(f"wrote {args.picture}")
+    if yaml_path:
+        _write_yaml(yaml_path, settings, given, comment)
+    return 0
+
+
+def _check(args: argparse.Namespace, settings: Settings, yaml_path: Path | None) -> None:
+    for name, least in (("frames", 1), ("skip", 0), ("target_points", 1)):
+        if (value := getattr(args, name)) is not None and value < least:
+            raise ToolError(f"--{name.replace('_', '-')} must be {least} or more, not {value}")
+    for leaf in args.leaves or ():
+        settings.parameters["voxel.leaf_size"].parse(leaf)
+    if args.target_points and settings["voxel.mode"] == "none":
+        raise ToolError(
+            "--target-points needs voxels, but voxel.mode is none; change it with --set"
+        )
+    inputs = [args.input, *filter(None, [parameter_file(args.params)])]
+    for path, force in ((yaml_path, args.force), (args.picture, True)):
+        if path and path.is_dir():
+            raise ToolError(f"{path} is a folder; name a file")
+        if path:
+            check_output(path, inputs, force)
+    if args.picture:
+        if args.picture.suffix.lower() not in FORMATS:
+            raise ToolError(f"{args.picture} has to end in one of {', '.join(FORMATS)}")
+        require("matplotlib")
+    require("scipy")
+
+
+def _take(
+    args: argparse.Namespace, settings: Settings, stack: ExitStack
+) -> tuple[Pipeline, list[Frame], list[Result]]:
+    """The first frames that the pipeline accepts, and what it makes of them."""
+    tally, frames, results = Tally(), [], []
+    with closing(read_frames(args, settings, tally)) as source:
+        candidates = islice(source, args.skip, None)
+        first = list(islice(candidates, 1))  # before the pipeline, so that bad input fails at once
+        pipeline = stack.enter_context(Pipeline(settings))
+        for frame in chain(first, candidates):
+            try:
+                results.append(frame.run(pipeline))
+            except CloudError as error:
+                tally.drop(error, len(frame.present))
+                continue
+            frames.append(frame)
+            if len(frames) == args.frames:
+                break
+    if not frames:
+        after = f" after the first {args.skip}" if args.skip else ""
+        raise ToolError(f"{args.input} has no usable cloud{after}")
+    if tally.dropped:
+        print(f"Clouds dropped on the way: {sum(tally.dropped.values())}")
+    return pipeline, frames, results
+
+
+def _write_yaml(path: Path, settings: Settings, given: dict[str, Any], comment: str) -> None:
+    with staged(path) as place:
+        place.write_text(parameter_text(settings, given, comment), "utf-8")
+    print(f"wrote {path}; use it with params_file:={path.resolve()}")

@@ -1,0 +1,38 @@
+"""One frame before and after the pipeline, in the output's frame."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ...pipeline import Result
+from ...pipeline.frames import target_from_sensor
+from ...pipeline.geometry import IDENTITY
+from ...settings import Settings
+from ..pictures import Outline, draw
+from ..process.frame import Frame
+
+
+def draw_frame(
+    path: Path, frame: Frame, result: Result, settings: Settings, optical: bool = False
+) -> None:
+    target, keep_zeros = result.cloud.frame_id, not settings["filter.drop_zeros"]
+    before = []
+    boxes: dict[str, Outline] = {}
+    for index, scan in frame.present.items():
+        matrix = target_from_sensor(scan, settings, index, target)
+        matrix = IDENTITY if matrix is None else matrix
+        xyz = scan.cloud.xyz()
+        xyz = xyz[np.isfinite(xyz).all(axis=1) & (xyz.any(axis=1) | keep_zeros)]
+        before.append(xyz @ matrix[:3, :3].T + matrix[:3, 3])
+        for name in settings["crop.boxes"]:
+            box_frame, low, high, invert = (
+                settings[f"crop.{name}.{key}"] for key in ("frame", "min", "max", "invert")
+            )
+            target_from_box = IDENTITY
+            if box_frame not in ("", target):
+                box_from_sensor = (scan.frames or {}).get(box_frame, IDENTITY)
+                target_from_box = matrix @ np.linalg.inv(box_from_sensor)
+            boxes.setdefault(name, Outline(name, low, high, invert, target_from_box))
+    ground = None if result.ground is None else result.ground.xyz()
+    optical = optical or "optical" in target
+    draw(path, np.concatenate(before), result.cloud.xyz(), ground, list(boxes.values()), optical)

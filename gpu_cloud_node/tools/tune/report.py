@@ -1,0 +1,104 @@
+"""The text of the report."""
+
+import math
+from collections.abc import Sequence
+from statistics import mean
+
+from ...cloud import Cloud
+from ...errors import CloudError
+from ...pipeline import Stats
+from ...pipeline.point_time import find_point_time, time_field
+from ...settings import Settings
+from .leaf import Row
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """The first column to the left, the others to the right."""
+    cells = [list(map(str, row)) for row in (header, *rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*cells))
+    lines = ("  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in cells)
+    return "\n".join(f"  {line}".rstrip() for line in lines)
+
+
+def describe_layout(cloud: Cloud, settings: Settings) -> str:
+    shape = f"{cloud.width:,} x {cloud.height:,}, organised" if cloud.height > 1 else "unorganised"
+    frame = f", in frame {cloud.frame_id}" if cloud.frame_id else ""
+    rows = []
+    for field in cloud.layout.named.values():
+        values = field.columns[0].of(cloud.rows)
+        values = values[abs(values.astype(float)) < math.inf]
+        packed = field.name in ("rgb", "rgba") or not len(values)
+        ends = ["", ""] if packed else [f"{end:.10g" if end % 1 == 0 else f"{end:.6g}" for end in (values.min(), values.max())]
+        count = f" x {field.elements}" if field.elements > 1 else ""
+        rows.append([field.name, field.dtype.name + count, field.offset, *ends])
+    return (
+        f"{len(cloud):,} points ({shape}) of {cloud.point_step} bytes{frame}\n"
+        f"{table(['field', 'type', 'offset', 'min', 'max'], rows)}\n"
+        f"Time field: {_describe_time(cloud, settings)}"
+    )
+
+
+def _describe_time(cloud: Cloud, settings: Settings) -> str:
+    field = time_field(cloud.layout, settings)
+    if field is None:
+        return "none, so the cloud cannot be deskewed or put in time order"
+    try:
+        time = find_point_time(cloud, settings)
+    except CloudError as error:
+        if not cloud.stamp_ns and "disagrees" in str(error):
+            return f"{field.name}, absolute; the cloud has no stamp to compare it with"
+        return f"unusable, as {error}"
+    return (
+        f"{field.name}, {'absolute' if time.absolute else 'relative'}, in {time.unit_name}; "
+        f"the sweep runs from about {time.start * 1e3:.1f} to {time.end * 1e3:.1f} ms of the stamp"
+    )
+
+
+def describe_stages(stats: Sequence[Stats]) -> str:
+    def dropped(reason: str) -> float:
+        return mean(one.dropped[reason] for one in stats)
+
+    stages = {
+        "invalid (NaN, zeros)": dropped("invalid"),
+        "range": dropped("range"),
+        "field limits": dropped("field"),
+        "crop boxes": dropped("crop"),
+        "voxel: beyond the grid": dropped("out_of_grid"),
+        "voxel: merged": mean(one.points_merged for one in stats),
+        "voxel: min_points": dropped("min_points"),
+        "outliers": dropped("outliers"),
+        "ground": mean(one.points_ground for one in stats),
+    }
+    left = total = mean(one.points_in for one in stats)
+    rows = [["input", "", f"{total:,.0f}", _share(total, total)]]
+    for stage, removed in stages.items():
+        left = abs(left - removed)
+        rows.append([stage, f"{removed:,.0f}", f"{left:,.0f}", _share(left, total)])
+    lines = [table(["stage", "removed", "left", "of input"], rows)]
+    if stats[0].deskew != "off":
+        done = sum(one.deskew == "corrected" for one in stats)
+        lines.append(f"Deskewed: {done} of {len(stats)} frames")
+    if (plane := stats[0].plane) is not None:
+        normal = ", ".join(f"{part:.3f}" for part in plane.normal)
+        lines.append(f"Ground plane: normal ({normal}), RMS residual {plane.rms * 1e3:.0f} mm")
+    return "\n".join(lines)
+
+
+def describe_sweep(rows: Sequence[Row], points_in: float, marks: dict[float, str]) -> str:
+    header = ["leaf (m)", "points", "of input", "RMS error (mm)", "p99 error (mm)", "time (ms)", ""]
+    cells = [
+        [
+            f"{row.leaf:g}",
+            f"{row.points:,.0f}",
+            _share(row.points, points_in),
+            *("-" if math.isnan(e) else f"{e * 1e3:.1f}" for e in (row.rms_error, row.p99_error)),
+            f"{row.milliseconds:.2f}",
+            marks.get(row.leaf, ""),
+        ]
+        for row in rows
+    ]
+    return table(header, cells)
+
+
+def _share(part: float, whole: float) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
