@@ -1,6 +1,7 @@
 """Reads, runs the pipeline and writes, one frame at a time."""
 
 import argparse
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -178,6 +179,6 @@ def _progress(
     if quiet:
         return iter(items)
     stack.enter_context(require("tqdm.contrib.logging").logging_redirect_tqdm())
-    # The delay keeps a short run, or an early error, to its own lines.
-    bar = require("tqdm").tqdm(items, total=total, unit=unit, mininterval=0.5, delay=0.5)
+    pace = {} if sys.stderr.isatty() else {"delay": 1, "mininterval": 1}  # spares a log file
+    bar = require("tqdm").tqdm(items, total=total, unit=unit, **pace)
     return iter(stack.enter_context(bar))

@@ -28,7 +28,7 @@ def describe_layout(cloud: Cloud, settings: Settings) -> str:
         values = field.columns[0].of(cloud.rows)
         values = values[abs(values.astype(float)) < math.inf]
         packed = field.name in ("rgb", "rgba") or not len(values)
-        ends = ["", ""] if packed else [f"{end:.10g" if end % 1 == 0 else f"{end:.6g}" for end in (values.min(), values.max())]
+        ends = ["", ""] if packed else [_number(end) for end in (values.min(), values.max())]
         count = f" x {field.elements}" if field.elements > 1 else ""
         rows.append([field.name, field.dtype.name + count, field.offset, *ends])
     return (
@@ -36,6 +36,10 @@ def describe_layout(cloud: Cloud, settings: Settings) -> str:
         f"{table(['field', 'type', 'offset', 'min', 'max'], rows)}\n"
         f"Time field: {_describe_time(cloud, settings)}"
     )
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 1e5 <= abs(value) < 1e19 else f"{value:.6g}"
 
 
 def _describe_time(cloud: Cloud, settings: Settings) -> str:
@@ -93,7 +97,7 @@ def describe_sweep(rows: Sequence[Row], points_in: float, marks: dict[float, str
             _share(row.points, points_in),
             *("-" if math.isnan(e) else f"{e * 1e3:.1f}" for e in (row.rms_error, row.p99_error)),
             f"{row.milliseconds:.2f}",
-            marks.get(row.leaf, ""),
+            marks.get(row.leaf, "").ljust(max(map(len, marks.values()), default=0)),
         ]
         for row in rows
     ]
