@@ -3,6 +3,7 @@
 import os
 import random
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 
 PACKAGE = "gpu_cloud_node"
@@ -35,13 +36,14 @@ def dds_environment(environ: Mapping[str, str]) -> dict[str, str]:
     """A copy of `environ` with the shipped Fast DDS profile, unless the user has their own."""
     if has_own_profile(environ):
         return dict(environ)
-    return {**environ, **dict.fromkeys(PROFILE_VARIABLES, str(share_path("config/fastdds.xml")))}
+    return {**environ, **_shipped_profile(environ)}
 
 
 def isolated_environment() -> dict[str, str]:
     """This process's environment, kept to loopback in a random domain, with the shipped profile."""
-    environ = {name: value for name, value in os.environ.items() if name not in _REMOTE_VARIABLES}
-    environ.update(dict.fromkeys(PROFILE_VARIABLES, str(share_path("config/fastdds.xml"))))
+    unwanted = (*_REMOTE_VARIABLES, *PROFILE_VARIABLES)
+    environ = {name: value for name, value in os.environ.items() if name not in unwanted}
+    environ.update(_shipped_profile(environ))
     # Higher domains have ports in Linux's ephemeral range, and robots tend to use the lowest.
     domains = [str(d) for d in range(20, 102) if str(d) != environ.get("ROS_DOMAIN_ID")]
     environ["ROS_DOMAIN_ID"] = random.SystemRandom().choice(domains)
@@ -50,3 +52,11 @@ def isolated_environment() -> dict[str, str]:
     if environ.get("ROS_DISTRO") == "humble":
         environ["ROS_LOCALHOST_ONLY"] = "1"
     return environ
+
+
+def _shipped_profile(environ: Mapping[str, str]) -> dict[str, str]:
+    """Under Fast DDS 3 the old name earns a warning. Community wheels set no ROS_DISTRO."""
+    distribution = environ.get("ROS_DISTRO", "")
+    version_3 = distribution >= "kilted" if distribution else find_spec("fastdds") is not None
+    names = PROFILE_VARIABLES[1:] if version_3 else PROFILE_VARIABLES
+    return dict.fromkeys(names, str(share_path("config/fastdds.xml")))

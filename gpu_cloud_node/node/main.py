@@ -1,31 +1,90 @@
-"""Runs the node as a process."""
+"""Runs the node as a process: signals, the executor and the exit status."""
 
-import contextlib
-from collections.abc import Sequence
+import gc
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
 
-import rclpy
-from rclpy.executors import ExternalShutdownException
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import PointCloud2
+from ..environment import dds_environment
+from ..errors import BackendError, SettingsError
+from .arguments import readable_arguments
 
-from .. import Cloud, CloudError, Pipeline, Settings
-from .messages import to_msg
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Stop:
+    """Notes SIGINT and SIGTERM. rclpy's own handlers end the context in the middle of a frame."""
+
+    def __init__(self) -> None:
+        self.requested = False
+        self.wake: Callable[[], None] | None = None
+        self.lock = threading.Lock()
+        # Python runs a handler only once the executor's wait returns, so a thread ends the wait.
+        self._read, write = os.pipe()
+        os.set_blocking(write, False)
+        signal.set_wakeup_fd(write, warn_on_full_buffer=False)
+        for number in _SIGNALS:
+            signal.signal(number, lambda *_: None)
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def close(self) -> None:
+        with self.lock:
+            self.wake = None
+        for number in _SIGNALS:  # Ctrl-C under launch comes twice
+            signal.signal(number, signal.SIG_IGN)
+
+    def _watch(self) -> None:
+        while os.read(self._read, 1)[0] not in _SIGNALS:
+            pass
+        with self.lock:
+            self.requested = True
+            if self.wake:
+                self.wake()
 
 
 def main(args: Sequence[str] | None = None) -> int:
-    rclpy.init(args=args)
-    node = rclpy.create_node("gpu_cloud", automatically_declare_parameters_from_overrides=True)
-    values = {name: p.value for name, p in node.get_parameters_by_prefix("").items()}
-    with Pipeline(Settings.from_dict(values)) as pipeline:
-        output = node.create_publisher(PointCloud2, "output", 5)
+    """0 after a signal, 1 after a GPU failure that must not fall back, 2 for a bad set-up."""
+    stop = _Stop()
+    try:
+        import rclpy
+        from rclpy.executors import SingleThreadedExecutor
+        from rclpy.signals import SignalHandlerOptions
 
-        def serve(msg: PointCloud2) -> None:
-            try:
-                output.publish(to_msg(pipeline.process(Cloud.from_msg(msg)).cloud))
-            except CloudError as error:
-                node.get_logger().warning(f"dropped a cloud: {error}", throttle_duration_sec=5)
+        from .cloud_node import CloudNode
+        from .log import forward_log, log
+    except ImportError as error:
+        print(f"the node needs ROS 2; source its setup.bash ({error})", file=sys.stderr)
+        return 2
 
-        node.create_subscription(PointCloud2, "input", serve, qos_profile_sensor_data)
-        with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-            rclpy.spin(node)
-    return 0
+    forward_log(rclpy.logging.get_logger("gpu_cloud"))
+    os.environ.update(dds_environment(os.environ))
+    args = list(sys.argv if args is None else args)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            readable = readable_arguments(args, folder)
+            rclpy.init(args=readable, signal_handler_options=SignalHandlerOptions.NO)
+    except (SettingsError, RuntimeError) as error:
+        log.critical(str(error))
+        return 2
+
+    node = None
+    try:
+        node = CloudNode(args)
+        executor = SingleThreadedExecutor()
+        executor.add_node(node)
+        stop.wake = node.create_guard_condition(lambda: None).trigger
+        gc.freeze()  # or a full collection walks every imported module in the middle of a frame
+        while not stop.requested:
+            executor.spin_once()
+        return 0
+    except (SettingsError, BackendError) as error:
+        log.critical(str(error))
+        return 2 if isinstance(error, SettingsError) else 1
+    finally:
+        stop.close()
+        if node is not None:
+            node.destroy_node()
+        rclpy.try_shutdown()

@@ -1,0 +1,111 @@
+"""The node's status on /diagnostics."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from ..pipeline import Pipeline
+from .health import Health, Timing
+from .inputs import DDS_ADVICE, Input
+
+_COUNTS = "frames lost stamp_gaps deskew_corrected deskew_uncorrected motion_rejected"
+_SILENCE = 2.0  # seconds without a cloud, or three periods of a slow sensor
+_REPORTS = 5  # rates are means over this many reports
+
+
+class Diagnostics:
+    def __init__(self, node: Node, health: Health, pipeline: Pipeline) -> None:
+        self._node, self._health, self._pipeline = node, health, pipeline
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._totals = deque([np.array([monotonic(), 0, 0, 0])], maxlen=_REPORTS + 1)
+
+    def publish(self, inputs: Sequence[Input], pending: int, fatal: str = "") -> None:
+        health, counts = self._health, self._health.counts
+        totals = monotonic(), counts["received"], counts["frames"], health.drops.total()
+        self._totals.append(np.array(totals))
+        seconds, received, frames, dropped = self._totals[-1] - self._totals[0]
+        problems = [*self._lasting_problems(inputs), *health.problems()]
+        if fatal:
+            level, problems = DiagnosticStatus.ERROR, [fatal]
+        elif problems and dropped and not frames:
+            level = DiagnosticStatus.ERROR
+        else:
+            level = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
+        values = {
+            "backend": self._pipeline.backend,
+            "backend_reason": self._pipeline.backend_reason,
+            "received": counts["received"],
+            "published": counts["published"],
+            "dropped": health.drops.total(),
+            "pending": pending,
+            "rate_in_hz": received / seconds,
+            "rate_out_hz": frames / seconds,
+            **{name: counts[name] for name in _COUNTS.split()},
+            **{f"dropped.{reason}": count for reason, count in health.drops.items()},
+            **{f"fallbacks.{why}": count for why, count in self._pipeline.fallbacks.items()},
+            **{name: count for name, count in counts.items() if name.startswith("missing.")},
+            **self._last_frames(),
+        }
+        status = DiagnosticStatus(
+            level=level,
+            name=f"{full_name(self._node)[1:]}: pipeline",
+            message=" | ".join(problems) or f"running on {self._pipeline.backend}",
+            hardware_id=self._pipeline.backend,
+            values=[KeyValue(key=key, value=_text(value)) for key, value in values.items()],
+        )
+        msg = DiagnosticArray(status=[status])
+        msg.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(msg)
+
+    def _lasting_problems(self, inputs: Sequence[Input]) -> Iterator[str]:
+        last = self._health.last
+        if last and last.fallback == "fault" and self._pipeline.backend != "cuda":
+            yield f"{self._pipeline.backend_reason}; on NumPy now, restart the node to use the GPU"
+        for source in inputs:
+            silence = monotonic() - source.heard
+            if silence > max(_SILENCE, 3 * source.period):
+                advice = "nothing publishes it, so check the driver and the topic's name"
+                if self._node.count_publishers(source.name):
+                    advice = "it has a publisher, so check the QoS"
+                yield (
+                    f"no input on {source.name} for {silence:.0f} s; {advice}; "
+                    f"for large clouds, {DDS_ADVICE}"
+                )
+
+    def _last_frames(self) -> dict[str, Any]:
+        stats, timings = self._health.last, self._health.timings
+        if stats is None:
+            return {}
+        median, worst = (Timing(*row) for row in np.percentile(np.array(timings), (50, 99), axis=0))
+        values = {
+            "processing_p50_ms": median.processing_ms,
+            "processing_p99_ms": worst.processing_ms,
+            "latency_p50_ms": median.latency_ms,
+            "latency_p99_ms": worst.latency_ms,
+            "age_ms": timings[-1].age_ms,
+            "points_in": stats.points_in,
+            "points_out": stats.points_out,
+            "points_ground": stats.points_ground,
+            **{f"points_dropped.{stage}": count for stage, count in stats.dropped.items() if count},
+            "leaf_size": stats.leaf_size,
+            "deskew": stats.deskew,
+        }
+        if stats.plane is not None:
+            values["plane"] = (*stats.plane.normal, stats.plane.offset)
+            values["plane_rms"] = stats.plane.rms
+        return values
+
+
+def full_name(node: Node) -> str:
+    return f"{node.get_namespace().rstrip('/')}/{node.get_name()}"
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, tuple):
+        return " ".join(map(_text, value))
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,67 @@
+"""What the node has done and what is wrong now. The log and the diagnostics both draw on it."""
+
+import traceback
+from collections import Counter, deque
+from time import monotonic
+from typing import NamedTuple
+
+from ..errors import CloudError
+from ..pipeline import Stats
+from .log import log
+
+HOLD = 5.0  # seconds that a problem stays in the diagnostics, and between its lines in the log
+
+
+class Timing(NamedTuple):
+    processing_ms: float  # in the pipeline
+    latency_ms: float  # from taking the frame's last cloud to the end of publishing
+    age_ms: float  # from the stamp to the end of publishing, on the node's clock
+
+
+class Health:
+    """Clouds are counted as they came in, so a merged frame counts once for each of its sensors."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.drops: Counter[str] = Counter()
+        self.timings: deque[Timing] = deque(maxlen=200)
+        self.last: Stats | None = None
+        self._problems: dict[str, tuple[str, float]] = {}  # the sentence, and when it lapses
+        self._logged: dict[str, float] = {}
+
+    def drop(self, reason: str, cause: str, clouds: int = 1) -> None:
+        if clouds:
+            self.drops[reason] += clouds
+            total = self.drops[reason]
+            self.warn(f"drop {reason}", f"dropped a cloud ({reason}, {total} so far): {cause}")
+
+    def drop_for(self, error: Exception, clouds: int = 1, where: str = "") -> None:
+        if isinstance(error, CloudError):
+            self.drop(error.reason, f"{where}{error}", clouds)
+        else:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            cause = f"{where}{error!r} in {place.name}, line {place.lineno}; please report it"
+            self.drop("error", cause, clouds)
+
+    def published(self, clouds: int, stats: Stats, timing: Timing) -> None:
+        self.counts["published"] += clouds
+        self.counts["frames"] += 1
+        if stats.deskew != "off":
+            self.counts[f"deskew_{stats.deskew}"] += 1
+        self.timings.append(timing)
+        self.last = stats
+        for warning in stats.warnings:  # the pipeline has logged them
+            self._problems[warning[:24]] = warning, monotonic() + HOLD
+
+    def warn(self, kind: str, sentence: str, hold: float = HOLD) -> None:
+        """Note a problem. Only the latest of each kind is shown."""
+        now = monotonic()
+        self._problems[kind] = sentence, now + hold
+        if kind not in self._logged or now - self._logged[kind] >= HOLD:
+            self._logged[kind] = now
+            log.warning(sentence)
+
+    def problems(self) -> list[str]:
+        now = monotonic()
+        self._problems = {kind: p for kind, p in self._problems.items() if p[1] > now}
+        return [sentence for sentence, _ in self._problems.values()]

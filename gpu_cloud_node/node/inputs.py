@@ -1,0 +1,86 @@
+"""One cloud topic: its clouds, and the ones that never arrived."""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
+
+from ..cloud import Cloud
+from ..pipeline.window import Cadence
+from .health import Health
+from .messages import stamp_ns_of
+from .topics import CLOUD_DEPTH, Inbox, Info, best_effort
+
+DDS_ADVICE = "give the driver's process the DDS profile too (config/fastdds.xml, docs/node.md)"
+_GAP = 1.75  # periods; one missing cloud makes 2
+
+
+class Input:
+    def __init__(
+        self,
+        node: Node,
+        health: Health,
+        topic: str,
+        accept: Callable[[Cloud], None],
+        then: Callable[[], None],
+    ) -> None:
+        self.heard = monotonic()  # of the last message, or of subscribing
+        self._node, self._health, self._accept = node, health, accept
+        self._cadence = Cadence()
+        self._sequence: int | None = None
+        qos = best_effort(CLOUD_DEPTH)
+        self.inbox = Inbox(
+            node, health, PointCloud2, topic, qos, self._receive, then, self._on_lost
+        )
+        self.name = self.inbox.name
+
+    @property
+    def period(self) -> float:
+        """Seconds between stamps, or 0 while that is unknown."""
+        return (self._cadence.period_ns or 0) * 1e-9
+
+    def _receive(self, msg: PointCloud2, info: Info) -> None:
+        self.heard = monotonic()
+        self._health.counts["received"] += 1
+        self._check_sequence(info.get("publication_sequence_number"))
+        self._check_stamp(stamp_ns_of(msg.header.stamp))
+        try:
+            cloud = Cloud.from_msg(msg)
+        except Exception as error:
+            self._health.drop_for(error, where=f"on {self.name}, ")
+        else:
+            self._accept(cloud)
+
+    def _check_sequence(self, number: int | None) -> None:
+        """Only these show a cloud overwritten in the queue. Several publishers' numbers mix."""
+        last, self._sequence = self._sequence, number
+        if last is not None and number is not None and number > last + 1:
+            if self._node.count_publishers(self.name) <= 1:
+                self._lose(number - last - 1)
+            else:
+                self._sequence = None
+
+    def _on_lost(self, event: Any) -> None:
+        if self._sequence is None:  # otherwise the next sequence number counts them
+            self._lose(event.total_count_change)
+
+    def _lose(self, clouds: int) -> None:
+        self._health.counts["lost"] += clouds
+        self._health.warn(
+            f"lost {self.name}",
+            f"the middleware lost clouds on {self.name} ({self._health.counts['lost']} so far); "
+            f"unless the node is too slow for them, {DDS_ADVICE}",
+        )
+
+    def _check_stamp(self, stamp_ns: int) -> None:
+        period_ns, settled = self._cadence.period_ns, len(self._cadence.steps) >= 3
+        step_ns = self._cadence.add(stamp_ns)
+        if settled and period_ns and step_ns and step_ns > _GAP * period_ns:
+            self._health.counts["stamp_gaps"] += 1
+            self._health.warn(
+                f"gap {self.name}",
+                f"the stamps on {self.name} have a gap of {step_ns * 1e-9:.3g} s, where "
+                f"{period_ns * 1e-9:.3g} s is usual; if the driver sent more, {DDS_ADVICE}",
+            )

@@ -1,0 +1,131 @@
+"""Publishers and subscriptions whose QoS can be overridden, and which say when it does not fit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rclpy.exceptions import ParameterException
+from rclpy.node import Node
+from rclpy.qos import (
+    DurabilityPolicy,
+    HistoryPolicy,
+    QoSPolicyKind,
+    QoSProfile,
+    ReliabilityPolicy,
+    qos_policy_name_from_kind,
+)
+from rclpy.qos_overriding_options import QoSOverridingOptions
+from rclpy.subscription import Subscription
+
+from ..errors import SettingsError
+from .health import Health
+
+try:
+    from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
+
+CLOUD_DEPTH = 5
+_POLICIES = "history depth reliability durability deadline liveliness liveliness_lease_duration"
+_OVERRIDES = QoSOverridingOptions([QoSPolicyKind[name.upper()] for name in _POLICIES.split()])
+_QOS_HOLD = 30.0  # seconds in the diagnostics; the middleware reports each peer once
+
+Info = dict[str, Any]
+
+
+def best_effort(depth: int) -> QoSProfile:
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def latched(depth: int) -> QoSProfile:
+    return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def publisher(node: Node, health: Health, kind: type, topic: str, qos: QoSProfile) -> Any:
+    name = node.resolve_topic_name(topic)
+    events = PublisherEventCallbacks(incompatible_qos=_on_mismatch(health, name, "publisher"))
+    with _naming_overrides(name):
+        return node.create_publisher(
+            kind, topic, qos, event_callbacks=events, qos_overriding_options=_OVERRIDES
+        )
+
+
+class Inbox:
+    """A subscription that is read to its end, where the executor would take one message a turn.
+
+    So the node sees its whole backlog, and a fast topic keeps up beside slow frames. `receive`
+    gets each message with what the middleware knows of it, and `then` runs after the last.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        health: Health,
+        kind: type,
+        topic: str,
+        qos: QoSProfile,
+        receive: Callable[[Any, Info], None],
+        then: Callable[[], None],
+        on_lost: Callable[[Any], None] | None = None,
+    ) -> None:
+        self.name = node.resolve_topic_name(topic)
+        self._node, self._receive, self._then = node, receive, then
+        self._batch = qos.depth
+        events = SubscriptionEventCallbacks(
+            incompatible_qos=_on_mismatch(health, self.name, "subscription"), message_lost=on_lost
+        )
+        with_info = hasattr(Subscription, "CallbackType")  # not on Humble
+        callback: Any = self._on_message if with_info else lambda msg: self._on_message(msg, {})
+        with _naming_overrides(self.name):
+            self._subscription = node.create_subscription(
+                kind,
+                topic,
+                callback,
+                qos,
+                event_callbacks=events,
+                qos_overriding_options=_OVERRIDES,
+            )
+        # An override that deepens the queue asks for every message, however late.
+        self.keeps_all = qos.history == HistoryPolicy.KEEP_ALL or qos.depth > self._batch
+
+    def poll(self) -> None:
+        """Receive what has arrived. A flood cannot hold the node here."""
+        subscription = self._subscription
+        for _ in range(self._batch):
+            with subscription.handle:
+                taken = subscription.handle.take_message(subscription.msg_type, False)
+            if taken is None:
+                return
+            self._receive(*taken)
+
+    def close(self) -> None:
+        self._node.destroy_subscription(self._subscription)
+
+    def _on_message(self, msg: Any, info: Info) -> None:
+        self._receive(msg, info)
+        self.poll()
+        self._then()
+
+
+def _on_mismatch(health: Health, topic: str, ours: str) -> Callable[[Any], None]:
+    theirs = "subscriber" if ours == "publisher" else "publisher"
+
+    def warn(event: Any) -> None:
+        policy = qos_policy_name_from_kind(event.last_policy_kind)
+        policy = policy.lower().removesuffix("_qos_policy")
+        health.warn(
+            f"qos {topic}",
+            f"a {theirs} of {topic} has incompatible QoS, so nothing passes; "
+            f"set qos_overrides.{topic}.{ours}.{policy} to match it",
+            _QOS_HOLD,
+        )
+
+    return warn
+
+
+@contextmanager
+def _naming_overrides(topic: str) -> Iterator[None]:
+    try:
+        yield
+    except (ParameterException, RuntimeError, AssertionError, TypeError, ValueError) as error:
+        raise SettingsError(f"qos_overrides.{topic} is invalid: {error}") from None
