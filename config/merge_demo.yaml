@@ -1,0 +1,18 @@
+# For the two simulated sensors of merge_demo.launch.py: an Ouster in front and a Hesai behind.
+# The output has the fields that both have, with point times counted from its own stamp.
+/**:
+  ros__parameters:
+    merge:
+      inputs: [front/points, rear/points]
+      window: 0.05          # the longest wait for a late or dead sensor
+      source_field: source  # 0 for the front's points and 1 for the rear's
+    filter:
+      min_range: 1.0        # from each sensor's own origin
+      max_range: 100.0
+    deskew:
+      source: twist
+    transform:
+      source: tf_static
+      target_frame: base_link
+    voxel:
+      leaf_size: 0.25

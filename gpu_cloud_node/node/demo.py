@@ -1,0 +1,31 @@
+"""The ROS half of `gpu_cloud demo`."""
+
+import time
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+
+from .lidar import Odometer, roof_lidar
+from .messages import to_msg
+from .probe import NODE, Frame, Tally, probe
+
+
+def run_demo(
+    ros_arguments: Sequence[str], frames: int, rate: float, beams: int
+) -> tuple[Tally, dict[str, str]]:
+    """What the probe counted, and the node's latest diagnostics."""
+    with probe([*NODE, *ros_arguments]) as link:
+        odometer, lidar = Odometer(link.node), roof_lidar(time.time_ns(), beams, rate)
+        link.spin_until(
+            lambda: odometer.publisher.get_subscription_count() > 0, time.perf_counter() + 1
+        )
+
+        def sweeps() -> Iterator[Frame]:
+            for index in count():
+                odometer.cover(lidar, index)
+                yield [to_msg(lidar.sweep(index).cloud)]
+
+        drive = sweeps()
+        link.warm_up(drive, rate)
+        tally = link.stream(islice(drive, frames), rate)
+        link.backend()
+        return tally, link.diagnostics

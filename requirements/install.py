@@ -1,0 +1,107 @@
+"""Sets up the Makefile's environment: `python3 requirements/install.py VENV ROS GROUP`.
+
+ROS is `sourced`, or the name of a set of pinned wheels. GROUP is `demo`, `test` or `lint`.
+Uses only the standard library, and does nothing where the environment is up to date.
+"""
+
+import ctypes
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent
+TEST = ["-e", f"{ROOT}[test,tools]", "-r", str(HERE / "test.txt")]
+GROUPS = {"demo": ["-e", str(ROOT)], "test": TEST, "lint": [*TEST, "-r", str(HERE / "lint.txt")]}
+
+
+def driver_cuda() -> int:
+    """The newest major version of CUDA that the NVIDIA driver runs; 0 without a driver."""
+    version = ctypes.c_int()
+    try:
+        ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    except OSError:
+        return 0
+    return version.value // 1000
+
+
+def gpu_packages(cuda: int, numpy: str, jetson: bool) -> list[str]:
+    """CuPy 14 would pull in NumPy 2. A driver for CUDA 13 runs the CUDA 12 builds too."""
+    if cuda < 11:
+        return []
+    cupy = "12.3.0" if numpy.startswith("1.21.") else "13.6.0"
+    if jetson:  # JetPack has its own NVRTC, and a CuPy wheel has to match it
+        return [f"cupy-cuda{cuda}x=={cupy}"]
+    if cuda == 11:
+        return [f"cupy-cuda11x=={cupy}", "nvidia-cuda-nvrtc-cu11==11.8.89"]
+    nvidia = ["nvidia-cuda-nvrtc-cu12==12.9.86", "nvidia-cuda-runtime-cu12==12.9.79"]
+    return [f"cupy-cuda12x=={cupy}", *nvidia]
+
+
+def prepare(venv: Path, purpose: str) -> None:
+    """An environment made here for another ROS, Python or folder is replaced. The user's is not."""
+    made = venv / "made-for"
+    if made.exists() and made.read_text() != purpose:
+        shutil.rmtree(venv)
+    if (venv / "bin" / "pip").exists():
+        return
+    fresh = not venv.exists()
+    if subprocess.call([sys.executable, "-m", "venv", str(venv)]):
+        sys.exit("cannot create a virtual environment; on Ubuntu: sudo apt install python3-venv")
+    if fresh:
+        made.write_text(purpose)
+
+
+def link_sourced_ros(venv: Path) -> None:
+    """Unlike --system-site-packages, this also reaches a ROS that lives in an environment."""
+    folders = [path for path in sys.path if path.endswith("-packages")]
+    for site in venv.glob("lib/python*/site-packages"):
+        (site / "ros.pth").write_text("\n".join(folders))
+
+
+def main(venv: Path, ros: str, group: str) -> None:
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("Python 3.10 or later is needed; name one with `make PYTHON=python3.12`")
+    numpy = ""
+    if ros == "sourced":
+        try:
+            import rclpy  # noqa: F401
+            from numpy import __version__ as numpy
+        except ImportError as error:
+            sys.exit(f"{sys.executable} cannot use the sourced ROS ({error}); set PYTHON")
+        pins = [f"numpy=={numpy}"]  # ROS's compiled modules were built against this one
+    elif sys.platform != "linux":
+        sys.exit("the ROS wheels are for Linux; elsewhere, install and source ROS 2 first")
+    else:
+        pins = ["-r", str(HERE / f"{ros}.txt"), "-c", str(HERE / f"{ros}.lock")]
+    gpu = gpu_packages(driver_cuda(), numpy, os.path.exists("/etc/nv_tegra_release"))
+
+    prepare(venv, repr((ros, numpy, sys.version, str(ROOT))))
+    if ros == "sourced":
+        link_sourced_ros(venv)
+    files = [ROOT / "setup.py", *sorted(HERE.glob("*.txt")), *sorted(HERE.glob("*.lock"))]
+    digest = hashlib.sha256(b"".join([*map(Path.read_bytes, files), repr(pins + gpu).encode()]))
+    stamp = venv / f"installed-{group}"
+    if stamp.exists() and stamp.read_text() == digest.hexdigest():
+        return
+    print(f"Installing into {venv}: ROS {ros}, {gpu[0] if gpu else 'no GPU found'}", flush=True)
+    pip = [
+        str(venv / "bin" / "python"),
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--disable-pip-version-check",
+    ]
+    # The pip of Ubuntu 22.04 would put the commands where colcon wants them, not in bin/.
+    for packages in (["pip>=23.1"], ["--use-pep517", *pins, *GROUPS[group], *gpu]):
+        if subprocess.call([*pip, *packages]):
+            sys.exit("pip failed; its message is above")
+    stamp.write_text(digest.hexdigest())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2], sys.argv[3])
