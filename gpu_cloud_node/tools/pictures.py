@@ -14,7 +14,7 @@ FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 _EDGES = [(a, b) for a in range(8) for b in range(a) if (a ^ b).bit_count() == 1]
 _MOST_POINTS = 400_000  # in one panel; more only take longer
-_KEEPS, _REMOVES, _GROUND = "#e8710a", "#d01c3c", "#b9b2a6"
+_KEEPS, _REMOVES, _GROUND = "#e8710a", "#d01c3c", "#9d978c"
 
 
 class Outline(NamedTuple):
@@ -66,16 +66,17 @@ def comparison(
     """The matplotlib figure. Its four panels share their limits and their colours for height."""
     axes = _Axes(2, 0, 1, -1) if optical else _Axes(0, 1, 2, 1)
     before, after = _finite(before), _finite(after)
-    low, high = _extent(before, after)
-    width, depth, height = (high - low)[list(axes[:3])]
-    shapes = np.clip(depth / width, 0.35, 1.1), np.clip(height / width, 0.16, 0.8)
-    size = 13.0, 6.0 * sum(shapes) + 1.3
+    low, high = _extent(before, after if ground is None else np.concatenate([after, ground]))
+    middle, (width, depth, height) = (low + high) / 2, (high - low)[list(axes[:3])]
+    width = max(width, depth, height / 0.8)
+    shapes = max(depth / width, 0.35), max(height / width, 0.2)  # each row's height to its width
+    size = 13.0, 6.1 * sum(shapes) + 1.0
     figure = require("matplotlib.figure").Figure(size, dpi=110, layout="constrained")
     grid = figure.subplots(2, 2, sharex=True, sharey="row", height_ratios=shapes)
     colours = {"vmin": low[axes.height], "vmax": high[axes.height]}
     colours["cmap"] = "viridis" if axes.up > 0 else "viridis_r"
     split = "" if ground is None else f", and {len(ground):,} of ground in grey"
-    titles = f"Before: {len(before):,} points", f"After: {len(after):,} points{split}"
+    titles = f"Before: {len(before):,} valid points", f"After: {len(after):,} points{split}"
 
     for (row, vertical), column in product(enumerate((axes.depth, axes.height)), (0, 1)):
         panel, view = grid[row, column], [axes.across, vertical]
@@ -87,15 +88,13 @@ def comparison(
         _scatter(panel, points, view, c=points[:, axes.height], **colours)
         for box in boxes:
             _outline(panel, box, view, low, high)
-        # Both axes at one scale, in a panel of a given shape.
-        middle, half = (low[vertical] + high[vertical]) / 2, shapes[row] * width / 2
-        half = max(half, (high[vertical] - low[vertical]) / 2)
+        half = np.array([-width, width]) / 2
         sign = axes.up if row else (-1 if optical else 1)
-        panel.set_xlim(low[axes.across], high[axes.across])
-        panel.set_ylim(middle - sign * half, middle + sign * half)
+        panel.set_xlim(middle[axes.across] + half)
+        panel.set_ylim(middle[vertical] + sign * shapes[row] * half)
         panel.set_aspect("equal")
         if not column:
-            panel.set_ylabel(f"{('from above', 'from the side')[row]}, {'xyz'[vertical]} (m)")
+            panel.set_ylabel(f"{('from above', 'from the side')[row]}\n{'xyz'[vertical]} (m)")
         if row:
             panel.set_xlabel(f"{'xyz'[axes.across]} (m)")
         else:
@@ -110,20 +109,19 @@ def _finite(points: np.ndarray) -> np.ndarray:
 
 
 def _extent(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Around nearly all of the output and most of the input, whose few far returns would rule."""
-    spans = [
-        np.percentile(points, [share, 100 - share], axis=0)
-        for points, share in ((before, 1.0), (after, 0.2))
-        if len(points)
-    ]
-    corners = np.concatenate(spans or [np.zeros((1, 3))])
-    low, high = corners.min(axis=0), corners.max(axis=0)
-    margin = 0.06 * (high - low) + 0.02 * ((high - low).max() or 10.0)
+    """Around the output and the input next to it. A few far returns would shrink all the rest."""
+    before = before if len(before) else np.zeros((1, 3))
+    low, high = np.percentile(before, [0.2, 99.8], axis=0)
+    if len(after) > 1:
+        near, far = np.percentile(after, [0.2, 99.8], axis=0)
+        reach = 0.12 * (far - near).max()
+        low, high = np.clip(low, near - reach, near), np.clip(high, far, far + reach)
+    margin = 0.02 * ((high - low).max() or 50.0)
     return low - margin, high + margin
 
 
 def _scatter(panel: Any, points: np.ndarray, view: list[int], **style: Any) -> None:
-    panel.scatter(*points[:, view].T, s=1.2, linewidths=0, rasterized=True, **style)
+    panel.scatter(*points[:, view].T, s=1.8, linewidths=0, rasterized=True, **style)
 
 
 def _outline(panel: Any, box: Outline, view: list[int], low: np.ndarray, high: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 """KITTI's velodyne files: x, y, z and reflectance as float32, with no header."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,8 @@ def read_kitti(path: Path) -> Cloud:
     sizes = np.abs(points[:, :3])
     with np.errstate(invalid="ignore"):
         absurd = np.isfinite(sizes) & ((sizes > _FARTHEST) | ((sizes > 0) & (sizes < 1e-25)))
-    if np.count_nonzero(absurd) > 0.1 * absurd.size:
+    text = size and re.fullmatch(rb"[\s -~]+", points[:64].tobytes())
+    if text or np.count_nonzero(absurd) > 0.1 * absurd.size:
         raise ToolError(f"{path}: not a KITTI file: its bytes are no plausible float32 coordinates")
     return Cloud.from_numpy(points)
 

@@ -9,18 +9,17 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from ...cloud import MAX_BYTES, MAX_POINT_STEP, MAX_POINTS, Cloud, Field, Layout
+from ...cloud import Cloud, Field, Layout
 from ...cloud.layout import DATATYPES, FLOAT32, UINT8, UINT32
 from ...errors import CloudError
 from ..errors import ToolError
 from ..optional import require
 from .formats import one_line, reading
+from .pcd_header import read_header
 
 _log = logging.getLogger("gpu_cloud_node")
 
-ENCODINGS = ("ascii", "binary", "binary_compressed")
 ORIGIN = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
-_MAX_HEADER_LINES = 1000
 
 
 class Style(NamedTuple):
@@ -32,7 +31,7 @@ class Style(NamedTuple):
 
 def read_pcd(path: Path) -> tuple[Cloud, Style]:
     with path.open("rb") as file, reading(path, "PCD file"):
-        header, padding = _read_header(file, path)
+        header, padding = read_header(file, path)
         if header.data == "ascii":
             points = _read_text(file, header, path)
         else:
@@ -42,43 +41,6 @@ def read_pcd(path: Path) -> tuple[Cloud, Style]:
     except CloudError as error:
         raise CloudError(f"{path}: {error}", error.reason) from None
     return cloud, Style(header.data.value, header.viewpoint)
-
-
-def _read_header(file: BinaryIO, path: Path) -> tuple[Any, set[str]]:
-    """The header with a name of its own for each padding field, and those names."""
-    entries: dict[str, list[str]] = {}
-    for _ in range(_MAX_HEADER_LINES):
-        words = file.readline(1 << 16).decode("utf-8-sig", "replace").split()
-        if words and not words[0].startswith("#"):
-            entries[words[0].upper()] = words[1:]
-        if "DATA" in entries:
-            break
-    for key in ("FIELDS", "SIZE", "TYPE", "WIDTH", "DATA"):
-        if not entries.get(key):
-            raise ToolError(f"{path}: truncated or not a PCD file: its header has no {key} line")
-    names = entries["FIELDS"]
-    entries.setdefault("COUNT", ["1"] * len(names))
-    for key in ("SIZE", "TYPE", "COUNT"):
-        if len(entries[key]) != len(names):
-            raise ToolError(f"{path}: {key} has {len(entries[key])} values for {len(names)} FIELDS")
-    padding = {f"_{place}" for place, name in enumerate(names) if name == "_"}
-    # Older versions differ only in the lines that are optional here.
-    lines = [f"{key} {' '.join(words)}" for key, words in entries.items() if key != "VERSION"]
-    try:
-        header = require("pypcd4").MetaData.parse_header(["POINTS 0", *lines])
-    except ValueError as error:
-        raise ToolError(f"{path}: invalid PCD header: {one_line(error)}") from None
-    header = header.derive(fields=[f"_{i}" if n == "_" else n for i, n in enumerate(names)])
-    points = header.width * header.height
-    if "POINTS" in entries and header.points != points:
-        raise ToolError(f"{path}: POINTS is {header.points}, but WIDTH x HEIGHT is {points}")
-    step = sum(size * count for size, count in zip(header.size, header.count, strict=True))
-    if points > MAX_POINTS or step > MAX_POINT_STEP or points * step > MAX_BYTES:
-        raise ToolError(
-            f"{path}: {points} points of {step} bytes exceed the limit of {MAX_POINTS} points, "
-            f"{MAX_POINT_STEP} bytes each and {MAX_BYTES} in all"
-        )
-    return header.derive(points=points), padding
 
 
 def _read_text(file: BinaryIO, header: Any, path: Path) -> np.ndarray:

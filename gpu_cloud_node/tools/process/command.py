@@ -13,7 +13,8 @@ from ...pipeline import Pipeline, Result
 from ...settings import Settings
 from ..errors import ToolError
 from ..files.formats import CLOUD_SUFFIXES, RECORDING_SUFFIXES, cloud_files, is_recording
-from ..files.pcd import ENCODINGS, Style
+from ..files.pcd import Style
+from ..files.pcd_header import ENCODINGS
 from ..files.recording import Recording
 from ..files.staging import check_output, staged
 from ..files.writers import open_writer

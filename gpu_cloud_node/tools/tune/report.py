@@ -83,7 +83,7 @@ def describe_stages(stats: Sequence[Stats]) -> str:
         done = sum(one.deskew == "corrected" for one in stats)
         lines.append(f"Deskewed: {done} of {len(stats)} frames")
     if (plane := stats[0].plane) is not None:
-        normal = ", ".join(f"{part:.3f}" for part in plane.normal)
+        normal = ", ".join(f"{round(part, 3) + 0.0:.3f}" for part in plane.normal)
         lines.append(f"Ground plane: normal ({normal}), RMS residual {plane.rms * 1e3:.0f} mm")
     return "\n".join(lines)
 

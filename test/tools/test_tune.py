@@ -1,0 +1,131 @@
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from gpu_cloud_node import Settings
+from gpu_cloud_node.tools.files import read_clouds
+from gpu_cloud_node.tools.tune import picture
+from gpu_cloud_node.tools.tune.ros_yaml import parameter_text
+from test.support import data_file
+from test.tools.recordings import FRONT, command, drive
+
+pytest.importorskip("matplotlib")
+
+
+@pytest.fixture
+def cli(capsys, caplog, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return partial(command, capsys, caplog)
+
+
+def row(text, label):
+    """The numbers of a table's row."""
+    cells = re.search(rf"^  {re.escape(label)}  +(.*)", text, re.MULTILINE)[1]
+    return [float(number.replace(",", "")) for number in re.findall(r"[\d.,]+", cells)]
+
+
+def test_each_stage_is_charged_with_its_own_points(cli):
+    xyzi = [
+        *[(np.nan, 0, 0, 1), (0, 0, 0, 1)],  # invalid
+        (99, 0, 0, 1),  # range
+        *[(1, 1, 1, 9)] * 3,  # field limit
+        *[(-5, 0, 0, 1)] * 4,  # crop box
+        *[(2.5, 2.5, 2.5, 1)] * 6,  # one voxel
+        (3, 3, -2, 1),  # ground
+    ]
+    np.float32(xyzi).tofile("a.bin")
+    limits = {"filter__max_range": 50, "filter__fields": "intensity", "filter__intensity__max": 5}
+    box = {"crop__boxes": "ahead", "crop__ahead__min": [0, -9, -9]}
+    out = cli("tune", "a.bin", "--no-picture", ground__mode="height", **limits, **box).out
+    stages = (
+        "invalid (NaN, zeros)",
+        "range",
+        "field limits",
+        "crop boxes",
+        "voxel: merged",
+        "ground",
+    )
+    assert [row(out, stage)[:2] for stage in stages] == [
+        [2, 15],
+        [1, 14],
+        [3, 11],
+        [4, 7],
+        [5, 2],
+        [1, 1],
+    ]
+    assert "Time field: none" in out and not Path("tune.png").exists()
+
+
+def test_the_error_is_the_distance_to_the_centroid(cli):
+    np.float32([[x + side, 0.5, 0.5, 0] for x in range(1, 9) for side in (0.3, 0.7)]).tofile(
+        "a.bin"
+    )
+    out = cli("tune", "a.bin", "--no-picture", "--leaves", 1).out
+    assert row(out, "1")[:4] == [8, 50, 200, 200] and row(out, "0.1")[:4] == [16, 100, 0, 0]
+
+
+def test_a_real_recording_gives_a_yaml_that_meets_the_target(cli):
+    source = data_file("files/ouster_os1_64_ros1.mcap")
+    run = cli("tune", source, "--params", "glim", "--target-points", 3000, "--leaves", 1)
+    assert "2,048 x 64, organised" in run.out and "Time field: t, relative, in ns" in run.out
+    assert Path("tune.png").read_bytes().startswith(b"\x89PNG")
+    cli("process", source, "out", "--params", "tuned.yaml")
+    clouds = list(read_clouds("out"))
+    assert np.mean(list(map(len, clouds))) == pytest.approx(3000, rel=0.02)
+    assert clouds[0].layout.names() == "x, y, z, intensity, t"  # the preset's other settings stay
+
+
+def test_the_search_finds_the_coarse_side_of_a_minimum_count_and_keeps_proportions(cli):
+    arguments = "tune", drive().save(Path("in")), "--target-points", 60, "--no-picture"
+    out = cli(*arguments, voxel__min_points=3, voxel__leaf_size=[1, 1, 2]).out
+    x, y, z = Settings.from_yaml("tuned.yaml")["voxel.leaf_size"]
+    assert x == y == z / 2 and row(out, f"{x:g}")[0] == pytest.approx(60, rel=0.1)
+    assert "exists" in cli(*arguments).err
+    assert "overwrite the input" in cli(*arguments, "--force", "--params", "tuned.yaml").err
+
+
+def test_a_target_out_of_reach_gets_a_warning(cli):
+    np.float32([[1, 1, 1, 0], [5, 5, 5, 0]]).tofile("a.bin")
+    assert "nearest: 2" in cli("tune", "a.bin", "--target-points", 100, "--no-picture").log
+
+
+def test_a_cloud_with_nothing_left_is_still_reported_and_drawn(cli):
+    np.zeros((3, 4), "<f4").tofile("a.bin")
+    run = cli("tune", "a.bin", "--picture", "a.svg")
+    assert run.status == 0 and row(run.out, "ground")[1] == 0 and Path("a.svg").exists()
+
+
+def test_a_box_in_another_frame_is_drawn_where_it_cuts(cli, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(picture, "draw", lambda path, *parts: (path.touch(), drawn.extend(parts)))
+    box = {"crop__boxes": "a", "crop__a__frame": "base", "crop__a__min": [0, -9, -9]}
+    arguments = "tune", drive().save(Path("in")), "--skip", 2, "--leaves", 1
+    cli(*arguments, transform__target_frame="odom", voxel__mode="none", **box)
+    before, after, _, (outline,), _ = drawn
+    np.testing.assert_allclose(outline.picture_from_box, FRONT.world_from_body(0.2), atol=1e-3)
+    in_box = (before - outline.picture_from_box[:3, 3]) @ outline.picture_from_box[:3, :3]
+    np.testing.assert_allclose(before[(in_box >= outline.low).all(axis=1)], after, atol=1e-4)
+
+
+def test_the_yaml_avoids_the_traps_of_ros(tmp_path):
+    values = {
+        "filter": {"fields": ["y"], "y.max": 100},
+        "crop": {"boxes": ["off"], "off.min": [0, 1.5, -np.inf]},
+        "transform.target_frame": "123",
+        "voxel.leaf_size": 1e-5,
+    }
+    text = parameter_text(Settings(values), {"use_sim_time": "true"}, "a comment")
+    for line in (
+        'filter.fields: ["y"]',
+        "filter.y.max: 100.0",
+        "crop.off.min: [0.0, 1.5, -.inf]",
+        'transform.target_frame: "123"',
+        "voxel.leaf_size: 1.0e-05",
+        "use_sim_time: true",
+    ):
+        assert f"    {line}\n" in text
+    (tmp_path / "a.yaml").write_text(text)
+    assert "[]" not in text and Settings.from_yaml(tmp_path / "a.yaml", "/any") == Settings(values)
