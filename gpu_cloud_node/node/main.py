@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from ..environment import dds_environment
 from ..errors import BackendError, SettingsError
+from .allocator import keep_freed_memory
 from .arguments import readable_arguments
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -50,6 +51,7 @@ def main(args: Sequence[str] | None = None) -> int:
     stop = _Stop()
     try:
         import rclpy
+        from rclpy.exceptions import ParameterException
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.signals import SignalHandlerOptions
 
@@ -60,6 +62,7 @@ def main(args: Sequence[str] | None = None) -> int:
         return 2
 
     forward_log(rclpy.logging.get_logger("gpu_cloud"))
+    keep_freed_memory()
     os.environ.update(dds_environment(os.environ))
     args = list(sys.argv if args is None else args)
     try:
@@ -80,9 +83,9 @@ def main(args: Sequence[str] | None = None) -> int:
         while not stop.requested:
             executor.spin_once()
         return 0
-    except (SettingsError, BackendError) as error:
+    except (SettingsError, ParameterException, BackendError) as error:
         log.critical(str(error))
-        return 2 if isinstance(error, SettingsError) else 1
+        return 1 if isinstance(error, BackendError) else 2
     finally:
         stop.close()
         if node is not None:
