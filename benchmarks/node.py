@@ -42,6 +42,7 @@ class Run(NamedTuple):
     tally: Tally
     cpu: float  # percent of one core, all threads
     memory: float  # resident MB at the end
+    backend: str
 
     def cells(self) -> list[str]:
         tally = self.tally
@@ -88,7 +89,8 @@ def measure(link: Probe, source: Iterator[Frame], rate: float, seconds: float) -
     before = sum(process.cpu_times()[:2])
     tally = link.stream(islice(source, max(round(rate * seconds), 1)), rate)
     cpu = (sum(process.cpu_times()[:2]) - before) / tally.seconds * 100
-    return Run(tally, cpu, process.memory_info().rss / 1e6)
+    backend = link.diagnostics.get("backend") or "unknown"
+    return Run(tally, cpu, process.memory_info().rss / 1e6, backend)
 
 
 def compare(args: argparse.Namespace, name: str, more: dict[str, Any]) -> float:
@@ -99,7 +101,6 @@ def compare(args: argparse.Namespace, name: str, more: dict[str, Any]) -> float:
     with probe(node_command(args, more), topics) as link:
         link.warm_up(source, rate)
         ours = measure(link, source, rate, args.seconds)
-        backend = link.backend()
     if not ours.tally.bytes_out:
         raise ToolError(f"none of {ours.tally.sent} frames came back")
     bytes_out = max(ours.tally.bytes_out)
@@ -107,7 +108,7 @@ def compare(args: argparse.Namespace, name: str, more: dict[str, Any]) -> float:
         link.warm_up(source, rate)
         floor = measure(link, source, rate, args.seconds)
     sizes = f"{len(topics)} x {cloud.data.nbytes / 1e6:.1f} in, {bytes_out / 1e6:.2f} out"
-    row(name, sizes, f"node, {backend}", *ours.cells())
+    row(name, sizes, f"node, {ours.backend}", *ours.cells())
     row(name, sizes, "relay", *floor.cells())
     # A merge that went out without one of its sensors has fewer points.
     if short := sum(size < bytes_out for size in ours.tally.bytes_out):
@@ -124,7 +125,7 @@ def soak(args: argparse.Namespace) -> int:
         heading("Minute", "Backend")
         for part in range(1, SOAK_REPORTS + 1):
             runs.append(measure(link, source, rate, args.minutes * 60 / SOAK_REPORTS))
-            row(f"{args.minutes * part / SOAK_REPORTS:g}", link.backend(), *runs[-1].cells())
+            row(f"{args.minutes * part / SOAK_REPORTS:g}", runs[-1].backend, *runs[-1].cells())
     lost, sent = sum(run.tally.lost for run in runs), sum(run.tally.sent for run in runs)
     growth = runs[-1].memory - runs[0].memory
     print(f"\nlost {lost} of {sent} frames; memory {growth:+.1f} MB since the first row")

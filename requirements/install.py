@@ -93,7 +93,7 @@ def main(venv: Path, ros: str, group: str) -> None:
         "-m",
         "pip",
         "install",
-        "-q",
+        "-qq",
         "--disable-pip-version-check",
     ]
     # The pip of Ubuntu 22.04 would put the commands where colcon wants them, not in bin/.

@@ -1,6 +1,8 @@
 """Each preset in config/ gives its consumer what it needs."""
 
+import os
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -76,10 +78,9 @@ def test_applies_to_any_node_without_warnings(name):
 
 
 @pytest.mark.parametrize("name", PRESETS)
-def test_ros_reads_the_same_settings(name, monkeypatch):
+@mock.patch.dict(os.environ, isolated_environment(), clear=True)
+def test_ros_reads_the_same_settings(name):
     rclpy = pytest.importorskip("rclpy")
-    for key, value in isolated_environment().items():
-        monkeypatch.setenv(key, value)
     context = rclpy.Context()
     path = ROOT / "config" / f"{name}.yaml"
     rclpy.init(args=["--ros-args", "--params-file", str(path)], context=context)

@@ -12,7 +12,7 @@ from .probe import NODE, Frame, Tally, probe
 def run_demo(
     ros_arguments: Sequence[str], frames: int, rate: float, beams: int
 ) -> tuple[Tally, dict[str, str]]:
-    """What the probe counted, and the node's latest diagnostics."""
+    """What the probe counted, and the node's diagnostics at the end."""
     with probe([*NODE, *ros_arguments]) as link:
         odometer, lidar = Odometer(link.node), roof_lidar(time.time_ns(), beams, rate)
         link.spin_until(
@@ -27,5 +27,4 @@ def run_demo(
         drive = sweeps()
         link.warm_up(drive, rate)
         tally = link.stream(islice(drive, frames), rate)
-        link.backend()
-        return tally, link.diagnostics
+        return tally, link.next_diagnostics()

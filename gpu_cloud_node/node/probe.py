@@ -106,10 +106,11 @@ class Probe:
         self.spin_until(lambda: not self._waiting, time.perf_counter() + linger)
         return tally
 
-    def backend(self) -> str:
-        """What the node's diagnostics say, which come once a second."""
-        self.spin_until(lambda: "backend" in self.diagnostics, time.perf_counter() + 3)
-        return self.diagnostics.get("backend", "unknown")
+    def next_diagnostics(self) -> dict[str, str]:
+        """They come once a second."""
+        self.diagnostics = {}
+        self.spin_until(lambda: bool(self.diagnostics), time.perf_counter() + 3)
+        return self.diagnostics
 
     def spin_until(self, done: Callable[[], bool], deadline: float) -> bool:
         while not done():

@@ -53,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
     print(f"backend      {diagnostics.get('backend', 'unknown')}{f' ({why})' if why else ''}")
     print(f"points in    {np.mean(tally.points_in):,.0f} a frame")
     print(f"points out   {np.mean(tally.points_out):,.0f} a frame")
+    print(f"deskew       {diagnostics.get('deskew', 'unknown')}")
     print(f"latency      {p50:.1f} ms p50, {p99:.1f} ms p99, from publishing to receiving")
     print(f"lost frames  {tally.lost} of {tally.sent}, at {tally.sent / tally.seconds:.1f} Hz")
     return 0

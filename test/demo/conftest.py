@@ -1,0 +1,1 @@
+from test.node.conftest import rig, ros  # noqa: F401

@@ -1,0 +1,30 @@
+"""The Makefile's choice of GPU packages."""
+
+import runpy
+
+import pytest
+
+from test.support import ROOT
+
+gpu_packages = runpy.run_path(str(ROOT / "requirements/install.py"))["gpu_packages"]
+
+
+@pytest.mark.parametrize(
+    ("cuda", "numpy", "jetson", "cupy", "nvrtc"),
+    [
+        (13, "1.26.4", False, "cupy-cuda12x==13.", "cu12"),
+        (12, "1.21.5", False, "cupy-cuda12x==12.3", "cu12"),  # CuPy 13 needs NumPy 1.22
+        (11, "1.26.4", False, "cupy-cuda11x==13.", "cu11"),
+        (12, "1.21.5", True, "cupy-cuda12x==12.3", None),
+        (13, "1.26.4", True, "cupy-cuda13x==13.", None),
+    ],
+)
+def test_cupy_fits_the_driver_and_numpy(cuda, numpy, jetson, cupy, nvrtc):
+    packages = gpu_packages(cuda, numpy, jetson)
+    assert packages[0].startswith(cupy)
+    found = [p.partition("==")[0] for p in packages if "nvrtc" in p]
+    assert found == ([f"nvidia-cuda-nvrtc-{nvrtc}"] if nvrtc else [])
+
+
+def test_nothing_is_installed_without_a_driver():
+    assert gpu_packages(0, "1.26.4", False) == []
