@@ -25,7 +25,7 @@ SUM_LANES = 256
 PLANE_GUESSES = 256
 PLANE_SAMPLES = 2048
 PLANE_TRIES = 16  # a guess's corner is the lowest of up to this many points
-PLANE_BANDS = (1.0, 0.5)  # inlier distance of each refinement, as a part of `ground.distance`
+PLANE_BANDS = (0.5, 0.25)  # inlier distance of each refinement, as a part of `ground.distance`
 
 
 def rounded(value: float, datatype: int) -> float:

@@ -1,7 +1,7 @@
 """What a backend is given for one frame, and what it returns."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -118,9 +118,3 @@ class Output(NamedTuple):
     ground: np.ndarray | None
     counts: dict[str, int]  # by the names in COUNTERS
     plane: Plane | None
-
-
-class Backend(Protocol):
-    name: str
-
-    def run(self, job: Job) -> Output: ...

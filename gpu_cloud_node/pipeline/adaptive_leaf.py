@@ -1,10 +1,10 @@
-"""`voxel.target_points`: the leaf for the next frame, from the counts of the last two."""
+"""`voxel.target_points`: the leaf for the next frame, from the count of the last one."""
 
 import math
 
 from ..settings import Settings
 
-_DEAD_BAND = 0.03  # a leaf that stays still keeps the grid still for the consumer
+_DEAD_BAND = 0.07  # a leaf that stays still keeps the grid still for the consumer
 
 
 class AdaptiveLeaf:
@@ -14,24 +14,24 @@ class AdaptiveLeaf:
         self._target = settings["voxel.target_points"]
         self._bounds = settings["voxel.min_leaf_size"], settings["voxel.max_leaf_size"]
         self._shape = self.leaf = settings["voxel.leaf_size"]
-        self._last: tuple[float, float] | None = None
         if self._target:
             self._resize(min(self._shape))
 
-    def update(self, points_out: int, voxels: int) -> None:
+    def update(self, points_out: int, voxels: int, points: int) -> None:
+        """`points` went into `voxels`, of which the later stages left `points_out`."""
         if not self._target or not voxels:
             return
         # Minimum counts and outlier filters remove more at a finer leaf. Chasing their output
         # alone could shrink the leaf until nothing is left.
-        count, size = max(points_out, voxels / 8), min(self.leaf)
-        power = 1.5  # between a line's 1 and a surface's 2
-        if self._last is not None and abs(math.log(size / self._last[0])) > 0.01:
-            measured = math.log(self._last[1] / count) / math.log(size / self._last[0])
-            if 0 <= measured < 3.2:  # otherwise the scene changed between the two
-                power = max(measured, 0.25)
-        self._last = size, count
-        if abs(count / self._target - 1) > _DEAD_BAND:
-            self._resize(size * min(max((count / self._target) ** (1 / power), 1 / 6), 6))
+        ratio = max(points_out, voxels / 8) / self._target
+        if abs(ratio - 1) <= _DEAD_BAND:
+            return
+        # A real scene's count goes with about leaf^-1.8, and flattens as voxels near one point
+        # each. Take the slope halfway to the target. Measuring it between frames would be worse:
+        # walls that lie along cell faces make the count jump by 15% between close leaves.
+        filled = min(voxels / math.sqrt(ratio) / points, 0.95)
+        power = 1.8 * (1 - filled)
+        self._resize(min(self.leaf) * min(max(ratio ** (1 / power), 1 / 6), 6))
 
     def _resize(self, size: float) -> None:
         # Four digits hide the last-bit differences between machines' `pow` and `log`.

@@ -19,12 +19,12 @@ def sweep_interval(cloud: Cloud, settings: Settings, stamp_ns: int) -> tuple[int
 
     Raises `CloudError` where no motion would help, because the point times are unusable.
     """
-    return _sweep(cloud, settings, stamp_ns)[1:]
+    return _sweep(cloud, settings, stamp_ns, bool(settings["merge.inputs"]))[1:]
 
 
-def deskew_table(scan: Scan, settings: Settings, stamp_ns: int) -> Deskew | None:
+def deskew_table(scan: Scan, settings: Settings, stamp_ns: int, merged: bool) -> Deskew | None:
     """Raises `CloudError` with the cause where the cloud cannot be deskewed."""
-    time, start_ns, end_ns = _sweep(scan.cloud, settings, stamp_ns)
+    time, start_ns, end_ns = _sweep(scan.cloud, settings, stamp_ns, merged)
     if start_ns == end_ns:
         return None
     if scan.motion is None or not scan.motion.covers(start_ns, end_ns, settings["deskew.max_gap"]):
@@ -53,10 +53,12 @@ def deskew_table(scan: Scan, settings: Settings, stamp_ns: int) -> Deskew | None
     return Deskew(time.column, time.origin, time.unit * per_second, start, poses)
 
 
-def _sweep(cloud: Cloud, settings: Settings, stamp_ns: int) -> tuple[PointTime | None, int, int]:
+def _sweep(
+    cloud: Cloud, settings: Settings, stamp_ns: int, merged: bool
+) -> tuple[PointTime | None, int, int]:
     if not len(cloud):
         return None, stamp_ns, stamp_ns
-    if settings["merge.inputs"] and time_field(cloud.layout, settings) is None:
+    if merged and time_field(cloud.layout, settings) is None:
         # A camera among the merged sensors: its points share its stamp, and move as one.
         return None, min(cloud.stamp_ns, stamp_ns), max(cloud.stamp_ns, stamp_ns)
     time = find_point_time(cloud, settings)

@@ -73,7 +73,11 @@ class TwistTrack(_Track):
         before, fraction = self._locate(stamp_ns, offsets[:-1] + 0.5 * steps)
         earlier = self._twists.take(before, axis=0)
         twists = earlier + fraction * (self._twists.take(before + 1, axis=0) - earlier)
-        poses = np.concatenate([IDENTITY[None], exp_twist(twists * steps[:, None])])
+        step = twist_matrix(twists * steps[:, None])
+        poses = np.empty((len(offsets), 4, 4))
+        poses[:] = IDENTITY
+        # A step turns by milliradians, so three terms of the exponential are exact to 1e-10.
+        poses[1:] += step + step @ step @ (step / 6 + IDENTITY / 2)
         reach = 1
         while reach < len(steps):  # a running product, in log N batches
             poses[reach + 1 :] = poses[1:-reach] @ poses[reach + 1 :]

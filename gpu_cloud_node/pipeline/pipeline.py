@@ -7,8 +7,6 @@ from collections.abc import Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
-import numpy as np
-
 from ..backends.job import DROP_REASONS, Output
 from ..backends.numpy.neighbors import scipy_tree
 from ..cloud import Cloud, Layout
@@ -39,7 +37,7 @@ class Pipeline:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = Settings() if settings is None else settings
         self.fallbacks: Counter[str] = Counter()  # frames that ran on NumPy, by `Stats.fallback`
-        self._dispatcher = self._start(self.settings)
+        self._dispatcher = Dispatcher(self.settings, self.fallbacks)
         self._leaf = AdaptiveLeaf(self.settings)
         self._layouts: list[Layout | None] = []
         self._logged: set[str] = set()
@@ -60,7 +58,7 @@ class Pipeline:
         """Change the settings between frames. After a `BackendError` the old ones stay."""
         changed = {key for key, value in settings.items() if self.settings.get(key) != value}
         if not changed.isdisjoint(WORKSPACE_KEYS):
-            old, self._dispatcher = self._dispatcher, self._start(settings)
+            old, self._dispatcher = self._dispatcher, Dispatcher(settings, self.fallbacks)
             old.close()
         if not changed.isdisjoint(_LEAF_KEYS):
             self._leaf = AdaptiveLeaf(settings)
@@ -118,7 +116,7 @@ class Pipeline:
             raise BackendError(f"profiling needs CUDA: {self.backend_reason}")
         scans = {0: Scan(cloud, transform, **more)}
         job = self._preparer.prepare(scans, [cloud.layout], False, self._leaf.leaf, True).job
-        if not self._dispatcher.cuda.fits(job):
+        if not (self._dispatcher.cuda.holds([cloud]) and self._dispatcher.cuda.fits(job)):
             raise CloudError("the cloud exceeds the workspace; raise max_points", "overflow")
         return self._dispatcher.cuda.profile(job)
 
@@ -133,15 +131,6 @@ class Pipeline:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _start(self, settings: Settings) -> Dispatcher:
-        dispatcher = Dispatcher(settings, self.fallbacks)
-        stages = ("voxel.mode", "outliers.mode", "ground.mode")
-        trial = Preparer(Settings({key: settings[key] for key in stages}))
-        cloud = Cloud.from_numpy(np.ones((1, 4), np.float32))
-        job = trial.prepare({0: Scan(cloud)}, [cloud.layout], False, (1.0, 1.0, 1.0), True).job
-        dispatcher.warm_up(job)
-        return dispatcher
-
     def _adopt(self, settings: Settings) -> None:
         self.settings, self._preparer = settings, Preparer(settings)
         self._logged.clear()
@@ -154,15 +143,18 @@ class Pipeline:
         started = perf_counter()
         if self._closed:
             raise RuntimeError("the pipeline is closed")
-        first = next(iter(scans.values())).cloud
+        clouds = [scan.cloud for scan in scans.values()]
+        first = clouds[0]
         if not first.fields:
             return self._nothing(first)
+        upload = self._dispatcher.upload(clouds, self.settings["cuda.min_points"])
+        uploaded = perf_counter()
         frame = self._preparer.prepare(scans, layouts, merged, self._leaf.leaf, ground)
         prepared = perf_counter()
-        output, backend, fallback = self._dispatcher.run(frame.job)
+        output, backend, fallback = self._dispatcher.run(frame.job, upload)
 
         counts, layout = output.counts, frame.job.plan.layout
-        self._leaf.update(counts["kept"], counts["voxels"])
+        self._leaf.update(counts["kept"], counts["voxels"], counts["voxels"] + counts["merged"])
         width, height = counts["kept"], 1
         if self.settings["output.organized"]:
             width, height = (frame.job.points, 1) if merged else (first.width, first.height)
@@ -183,7 +175,8 @@ class Pipeline:
             deskew=frame.deskew,
             plane=output.plane,
             warnings=self._warn(frame, output, fallback),
-            prepare_ms=(prepared - started) * 1e3,
+            upload_ms=(uploaded - started) * 1e3,
+            prepare_ms=(prepared - uploaded) * 1e3,
             total_ms=(perf_counter() - started) * 1e3,
         )
         return Result(cloud, ground_cloud, stats)
@@ -193,7 +186,7 @@ class Pipeline:
         frame_id = self.settings["transform.target_frame"] or cloud.frame_id
         empty = Cloud(cloud.data, cloud.layout, 0, 1, cloud.stamp_ns, frame_id, True)
         dropped = dict.fromkeys(DROP_REASONS, 0)
-        stats = Stats(self.backend, "", 0, 0, 0, 0, dropped, self._leaf.leaf, "off", None, (), 0, 0)
+        stats = Stats(self.backend, "", 0, 0, 0, 0, dropped, self._leaf.leaf, "off", None, ())
         return Result(empty, None if self.settings["ground.mode"] == "none" else empty, stats)
 
     def _warn(self, frame: Prepared, output: Output, fallback: str) -> tuple[str, ...]:

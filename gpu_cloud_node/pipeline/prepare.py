@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from ..backends.job import Job, Source
-from ..cloud import Layout
+from ..cloud import Cloud, Layout
+from ..cloud.layout import XYZ
 from ..errors import CloudError
 from ..settings import Settings
 from .deskew import deskew_table
@@ -53,7 +56,7 @@ class Preparer:
             table, time_copy = None, None
             if scan.motion is not None or settings["deskew.source"] != "none":
                 try:
-                    table = deskew_table(scan, settings, stamp_ns)
+                    table = deskew_table(scan, settings, stamp_ns, merged)
                     deskew = "corrected" if deskew == "off" else deskew
                 except CloudError as error:
                     if settings["deskew.on_missing"] == "drop":
@@ -72,3 +75,13 @@ class Preparer:
             sources.append(Source(scan.cloud, source_plan, table, matrix, boxes, time_copy))
         job = Job(plan, tuple(sources), points, leaf, pack_ground)
         return Prepared(job, stamp_ns, frame_id, deskew, warnings)
+
+
+def trial_job(settings: Settings) -> Job:
+    """One point through the stages that a driver's cloud will take, to warm a backend up."""
+    stages = {
+        key: settings[key] for key in ("voxel.mode", "outliers.mode", "ground.mode", "output.order")
+    }
+    cloud = Cloud.from_numpy(np.ones(1, [(name, "<f4") for name in (*XYZ, "intensity", "time")]))
+    preparer = Preparer(Settings(stages))
+    return preparer.prepare({0: Scan(cloud)}, [cloud.layout], False, (1.0, 1.0, 1.0), True).job

@@ -21,8 +21,9 @@ class Stats:
     deskew: str  # "off", "corrected" or "uncorrected"
     plane: Plane | None
     warnings: tuple[str, ...]
-    prepare_ms: float  # matrices and tables on the host
-    total_ms: float  # the whole call
+    upload_ms: float = 0.0  # the host's part of the transfer
+    prepare_ms: float = 0.0  # matrices and tables, while the transfer finishes
+    total_ms: float = 0.0  # the whole call
 
 
 @dataclass(slots=True)

@@ -1,1 +1,31 @@
-"""The GPU backend. Only `compile` and `structs` import without CuPy."""
+"""The GPU backend. Nothing imports CuPy until `open_backend` is called."""
+
+import ctypes
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ...settings import Settings
+
+if TYPE_CHECKING:
+    from .backend import CudaBackend
+
+
+def open_backend(settings: Settings) -> "CudaBackend":
+    from .backend import CudaBackend
+
+    load_nvrtc_wheels()
+    return CudaBackend(settings)
+
+
+def load_nvrtc_wheels() -> list[ctypes.CDLL]:
+    """Load NVRTC from pip's wheels, where CuPy 13 does not look. It then finds it by its name."""
+    loaded = []
+    for folder in sys.path:
+        for library in sorted(Path(folder).glob("nvidia/*/lib/libnvrtc.so.*")):
+            with suppress(OSError):
+                for builtins in library.parent.glob("libnvrtc-builtins.so.*"):
+                    ctypes.CDLL(str(builtins))
+                loaded.append(ctypes.CDLL(str(library)))
+    return loaded

@@ -15,7 +15,10 @@ from .voxel import voxel
 
 
 class NumpyBackend:
-    name = "numpy"
+    def __init__(self) -> None:
+        # glibc keeps up to twice the largest block freed so far, and hands the rest back to the
+        # kernel. Without this block, faulting a frame's arrays in again takes 40% of its time.
+        np.empty(30 << 20, np.uint8)
 
     def run(self, job: Job) -> Output:
         with np.errstate(all="ignore"):  # NaN and overflow are data here, handled by each stage

@@ -18,7 +18,7 @@ def filter_points(
 
     keep = squared < np.inf
     if drop_zeros:
-        keep &= squared > 0
+        keep &= (xyz != 0).any(axis=0)
     valid = int(np.count_nonzero(keep))
 
     low, high = source.plan.range_squared

@@ -67,8 +67,10 @@ def _best_guess(xyz: np.ndarray, distance: float, steepest: float) -> tuple[np.n
 
     samples = xyz[:, _pick(len(seeds) + np.arange(PLANE_SAMPLES), xyz.shape[1])]
     heights = _heights(samples[:, None, :] - a[:, level, None], slopes[:, level, None])
-    # Points below count against a guess, which keeps it off ceilings and roofs.
-    scores = 2 * (np.abs(heights) <= distance).sum(axis=1) - (heights < -distance).sum(axis=1)
+    # Close points count more, so that a guess gains little by leaning into the foot of a wall.
+    # Points below count against it, which keeps it off ceilings and roofs.
+    near, close = ((np.abs(heights) <= limit).sum(axis=1) for limit in (distance, distance / 4))
+    scores = near + 2 * close - (heights < -distance).sum(axis=1)
     best = level[scores.argmax()]
     return a[:, best], slopes[:, best]
 

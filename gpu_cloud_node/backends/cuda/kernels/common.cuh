@@ -1,0 +1,166 @@
+// Loops, exact arithmetic, and access to fields at any alignment.
+
+#define KERNEL extern "C" __global__ __launch_bounds__(BLOCK) void
+
+// Counts live in device memory, so that one captured graph serves every frame.
+#define FOR_EACH(i, count) \
+  for (int i = blockIdx.x * BLOCK + threadIdx.x, end_ = (count); i < end_; i += gridDim.x * BLOCK)
+// The whole block enters or leaves together, as barriers and shuffles need; i may pass the count.
+#define FOR_EACH_TOGETHER(i, count)                                                           \
+  for (int i = blockIdx.x * BLOCK + threadIdx.x, end_ = (count); i - (int)threadIdx.x < end_; \
+       i += gridDim.x * BLOCK)
+
+const u32 WHOLE_WARP = 0xffffffffu;
+
+__device__ double infinity() { return __longlong_as_double(0x7ff0000000000000ll); }
+__device__ bool is_finite(double value) { return fabs(value) < infinity(); }
+__device__ bool is_finite(Vector p) { return is_finite(p.x) && is_finite(p.y) && is_finite(p.z); }
+__device__ Vector operator-(Vector a, Vector b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+__device__ double squared_length(Vector p) { return p.x * p.x + p.y * p.y + p.z * p.z; }
+
+// CuPy compiles with -ftz=true, which would flush float32 denormals that NumPy keeps.
+__device__ double widen(u32 bits) {
+  double value;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(value) : "f"(__uint_as_float(bits)));
+  return value;
+}
+
+__device__ u32 narrow(double value) {
+  float result;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(result) : "d"(value));
+  return __float_as_uint(result);
+}
+
+__device__ double round_to(double value, int datatype) {
+  return datatype == FLOAT32 ? widen(narrow(value)) : value;
+}
+
+__device__ Vector round_to(Vector p, int datatype) {
+  return {round_to(p.x, datatype), round_to(p.y, datatype), round_to(p.z, datatype)};
+}
+
+// Unsigned keys in the order of the numbers. No key of a number is 0 or ~0.
+__device__ u64 ordered_key(double value) {
+  u64 bits = value == 0 ? 0 : __double_as_longlong(value);
+  return bits >> 63 ? ~bits : bits | 1ull << 63;
+}
+
+__device__ double from_ordered_key(u64 key) {
+  return __longlong_as_double(key >> 63 ? key ^ 1ull << 63 : ~key);
+}
+
+// A misaligned word access would kill the context, and real point steps are 17, 22 or 27 bytes.
+__device__ u32 load_word(const u8* at) {
+  if ((u64)at % 4 == 0) return *(const u32*)at;
+  return at[0] | at[1] << 8 | at[2] << 16 | (u32)at[3] << 24;
+}
+
+__device__ void store_word(u8* at, u32 word) {
+  if ((u64)at % 4 == 0) {
+    *(u32*)at = word;
+  } else {
+    for (int k = 0; k < 4; ++k) at[k] = word >> 8 * k;
+  }
+}
+
+__device__ double load(const u8* row, Column column) {
+  const u8* at = row + column.offset;
+  switch (column.datatype) {
+    case INT8: return (signed char)at[0];
+    case UINT8: return at[0];
+    case INT16: return (short)(at[0] | at[1] << 8);
+    case UINT16: return at[0] | at[1] << 8;
+    case INT32: return (int)load_word(at);
+    case UINT32: return load_word(at);
+    case FLOAT32: return widen(load_word(at));
+    case FLOAT64: return __hiloint2double(load_word(at + 4), load_word(at));
+    default: return 0;
+  }
+}
+
+__device__ Vector load(const u8* row, const Column* xyz) {
+  return {load(row, xyz[0]), load(row, xyz[1]), load(row, xyz[2])};
+}
+
+__device__ u64 nan_bits(int datatype) {
+  return datatype == FLOAT32 ? 0x7fc00000ull : 0x7ff8000000000000ull;
+}
+
+__device__ int size_of(int datatype) { return datatype == FLOAT64 ? 8 : min(1 << (datatype - 1) / 2, 4); }
+
+// Integers round to nearest and saturate. NaN has one bit pattern, and is 0 as an integer.
+__device__ void store(u8* row, Column column, double value) {
+  u8* at = row + column.offset;
+  int size = size_of(column.datatype);
+  u64 bits;
+  if (column.datatype >= FLOAT32) {
+    bits = size == 4 ? narrow(value) : __double_as_longlong(value);
+    if (value != value) bits = nan_bits(column.datatype);
+  } else {
+    double span = 1ull << 8 * size, low = column.datatype % 2 ? -span / 2 : 0;
+    bits = value != value ? 0 : __double2ll_rn(fmin(fmax(value, low), low + span - 1));
+  }
+  if (size < 4) {
+    for (int k = 0; k < size; ++k) at[k] = bits >> 8 * k;
+  } else {
+    store_word(at, bits);
+    if (size == 8) store_word(at + 4, bits >> 32);
+  }
+}
+
+__device__ void store(u8* row, const Column* xyz, Vector p) {
+  store(row, xyz[0], p.x);
+  store(row, xyz[1], p.y);
+  store(row, xyz[2], p.z);
+}
+
+__device__ u8* row_of(const Frame& frame, int point) {
+  return frame.rows + (i64)point * frame.row_size;
+}
+
+// PCL's rule. The product of two float32 is exact in float64, so it is rounded only once.
+__device__ Vector cell_of(const Frame& frame, Vector p) {
+  Vector inverse = frame.inverse_leaf;
+  Vector scaled = {p.x * inverse.x, p.y * inverse.y, p.z * inverse.z};
+  scaled = round_to(scaled, frame.xyz[0].datatype);
+  return {floor(scaled.x), floor(scaled.y), floor(scaled.z)};
+}
+
+// A barrier: the whole block has to call it.
+__device__ void tally(Frame& frame, int counter, bool happened) {
+  int count = __syncthreads_count(happened);
+  if (threadIdx.x == 0 && count) atomicAdd(&frame.report.counts[counter], count);
+}
+
+// Neighbouring lanes of a warp that share a voxel. Combining their values first keeps a crowded
+// voxel from queueing every point's atomic on one address.
+struct Run {
+  int lane, end;
+  bool is_head;
+
+  __device__ explicit Run(int leader) : lane(threadIdx.x % 32) {
+    int before = __shfl_up_sync(WHOLE_WARP, leader, 1);
+    is_head = lane == 0 || leader != before;
+    u32 later_heads = __ballot_sync(WHOLE_WARP, is_head) >> lane >> 1;
+    end = later_heads ? lane + __ffs(later_heads) : 32;
+    is_head = is_head && leader >= 0;
+  }
+
+  __device__ int length() const { return end - lane; }
+
+  __device__ void add(u64* total, u64 value) const {
+    for (int reach = 1; reach < 32; reach *= 2) {
+      u64 other = __shfl_down_sync(WHOLE_WARP, value, reach);
+      if (lane + reach < end) value += other;
+    }
+    if (is_head && value) atomicAdd(total, value);
+  }
+
+  __device__ void raise(u64* greatest, u64 value) const {
+    for (int reach = 1; reach < 32; reach *= 2) {
+      u64 other = __shfl_down_sync(WHOLE_WARP, value, reach);
+      if (lane + reach < end && other > value) value = other;
+    }
+    if (is_head && value) atomicMax(greatest, value);
+  }
+};

@@ -1,0 +1,138 @@
+// The ground: below a height, or near a plane. The plane is the best of a fixed set of guesses
+// through low points, refined by least squares.
+
+enum Sum { INLIERS, SUM_X, SUM_Y, SUM_Z, SUM_XX, SUM_XY, SUM_YY, SUM_XZ, SUM_YZ, SQUARES, ABOVE, SUMS };
+static_assert(SUMS <= MAX_SUMS, "partial_sums is too small");
+
+// A scattered point of the list for each seed.
+__device__ Vector pick(const Workspace& w, int list, u32 seed) {
+  u32 mixed = (seed + 1) * 0x9E3779B1u;
+  mixed = (mixed ^ mixed >> 16) * 0x85EBCA6Bu;
+  mixed = (mixed ^ mixed >> 13) * 0xC2B2AE35u;
+  return w.xyz[w.lists[list][(u64)mixed * w.frame->report.list_size[list] >> 32]];
+}
+
+__device__ bool within_tilt(const Frame& frame, const Plane& plane) {
+  return plane.a * plane.a + plane.b * plane.b <= frame.steepest;
+}
+
+// Signed distances from a plane, of points given about its anchor.
+struct Heights {
+  double a, b, c, up;
+  __device__ explicit Heights(const Plane& plane)
+      : a(plane.a), b(plane.b), c(plane.c), up(1.0 / sqrt(a * a + b * b + 1.0)) {}
+  __device__ double operator()(Vector p) const { return (p.z - a * p.x - b * p.y - c) * up; }
+};
+
+__device__ Plane* best_plane(const Workspace& w) {
+  const int best = w.frame->report.best_guess;
+  return best ? &w.guesses[PLANE_GUESSES - 1 - best % PLANE_GUESSES] : nullptr;
+}
+
+// One block for each guess.
+KERNEL ground_guess(const Workspace w, int list) {
+  __shared__ Vector corners[3];
+  Frame& frame = *w.frame;
+  if (frame.report.list_size[list] == 0) return;
+  const int guess = blockIdx.x;
+  if (threadIdx.x < 3) {
+    const u32 seed = (guess * 3 + threadIdx.x) * PLANE_TRIES;
+    Vector lowest = pick(w, list, seed);
+    for (int k = 1; k < 1 << guess % 5; ++k) {
+      const Vector p = pick(w, list, seed + k);
+      if (p.z < lowest.z) lowest = p;
+    }
+    corners[threadIdx.x] = lowest;
+  }
+  __syncthreads();
+  const Vector u = corners[1] - corners[0], v = corners[2] - corners[0];
+  const double up = u.x * v.y - u.y * v.x;
+  const Plane plane = {corners[0], (u.z * v.y - u.y * v.z) / up, (u.x * v.z - u.z * v.x) / up, 0};
+  if (!within_tilt(frame, plane)) return;
+
+  // Close points count more, so that a guess gains little by leaning into the foot of a wall.
+  // Points below count against it, which keeps it off ceilings and roofs.
+  const Heights heights(plane);
+  int score = PLANE_SAMPLES + 1;  // so that it stays above 0
+  for (int k = threadIdx.x; k < PLANE_SAMPLES; k += BLOCK) {
+    const double height = heights(pick(w, list, PLANE_GUESSES * 3 * PLANE_TRIES + k) - plane.anchor);
+    score += __syncthreads_count(fabs(height) <= frame.ground_distance);
+    score += 2 * __syncthreads_count(fabs(height) <= frame.ground_distance / 4);
+    score -= __syncthreads_count(height < -frame.ground_distance);
+  }
+  if (threadIdx.x == 0) {
+    w.guesses[guess] = plane;
+    atomicMax(&frame.report.best_guess, score * PLANE_GUESSES + PLANE_GUESSES - 1 - guess);
+  }
+}
+
+// Counts, moments and squared residuals of the points within `band` of `ground.distance`.
+KERNEL ground_sums(const Workspace w, int list, double band) {
+  const Frame& frame = *w.frame;
+  if (!best_plane(w)) return;
+  const Plane plane = *best_plane(w);
+  const Heights heights(plane);
+  const double distance = frame.ground_distance * band;
+  double sums[SUMS] = {};
+  FOR_EACH(place, frame.report.list_size[list]) {
+    const Vector p = w.xyz[w.lists[list][place]] - plane.anchor;
+    const double height = heights(p);
+    if (height > distance && height <= 3 * distance) sums[ABOVE] += 1;
+    if (!(fabs(height) <= distance)) continue;
+    const double terms[] = {1,         p.x,       p.y,       p.z,       p.x * p.x,
+                            p.x * p.y, p.y * p.y, p.x * p.z, p.y * p.z, height * height};
+#pragma unroll
+    for (int k = INLIERS; k <= SQUARES; ++k) sums[k] += terms[k];
+  }
+#pragma unroll
+  for (int k = 0; k < SUMS; ++k) store_partial_sum(w, k, sums[k]);
+}
+
+// One block.
+KERNEL ground_refine(const Workspace w) {
+  if (!best_plane(w)) return;
+  const double* sums = frame_sums(w, SUMS);
+  if (threadIdx.x) return;
+  const double n = sums[INLIERS], mx = sums[SUM_X] / n, my = sums[SUM_Y] / n, mz = sums[SUM_Z] / n;
+  const double xx = sums[SUM_XX] / n - mx * mx, xy = sums[SUM_XY] / n - mx * my;
+  const double yy = sums[SUM_YY] / n - my * my;
+  const double xz = sums[SUM_XZ] / n - mx * mz, yz = sums[SUM_YZ] / n - my * mz;
+  const double determinant = xx * yy - xy * xy;
+  Plane plane = *best_plane(w);
+  plane.a = (xz * yy - yz * xy) / determinant;
+  plane.b = (yz * xx - xz * xy) / determinant;
+  plane.c = mz - plane.a * mx - plane.b * my;
+  if (within_tilt(*w.frame, plane)) *best_plane(w) = plane;
+}
+
+KERNEL ground_plane(const Workspace w, int list) {
+  Frame& frame = *w.frame;
+  Plane plane = {};
+  bool found = false;
+  if (best_plane(w)) {
+    plane = *best_plane(w);
+    const double* sums = frame_sums(w, SUMS);
+    const i64 inliers = sums[INLIERS], above = sums[ABOVE];
+    // A slice through walls or clutter has as many points in the layer above it. A floor has not.
+    found = 4 * inliers > 5 * above && (inliers - above) * (inliers - above) > 16 * (inliers + above);
+    if (blockIdx.x == 0 && threadIdx.x == 0) {
+      frame.report.plane_found = found;
+      frame.report.plane_inliers = sums[INLIERS];
+      frame.report.plane_squares = sums[SQUARES];
+      frame.report.plane = plane;
+    }
+  }
+  const Heights heights(plane);
+  FOR_EACH(place, frame.report.list_size[list]) {
+    const int point = w.lists[list][place];
+    const bool near = fabs(heights(w.xyz[point] - plane.anchor)) <= frame.ground_distance;
+    w.state[point] = found && near ? GROUND : KEPT;
+  }
+}
+
+KERNEL ground_height(const Workspace w, int list) {
+  FOR_EACH(place, w.frame->report.list_size[list]) {
+    const int point = w.lists[list][place];
+    w.state[point] = w.xyz[point].z <= w.frame->max_z ? GROUND : KEPT;
+  }
+}

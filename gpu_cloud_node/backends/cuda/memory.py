@@ -1,0 +1,71 @@
+"""Device and pinned memory, taken from CUDA itself and not from CuPy's shared pools."""
+
+import ctypes
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+from cupy.cuda import runtime
+
+_PORTABLE_AND_MAPPED = 1 | 2
+
+
+def _free_with(owner: object, free: Callable[[int], None], address: int) -> weakref.finalize:
+    def release() -> None:
+        with suppress(runtime.CUDARuntimeError):  # a failed context refuses even this
+            free(address)
+
+    finalizer = weakref.finalize(owner, release)
+    finalizer.atexit = False
+    return finalizer
+
+
+def never_collect(*objects: object) -> None:
+    """For CuPy objects of a failed context: their destructors would print tracebacks at exit."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(objects))
+
+
+class DeviceMemory:
+    """Allocations that are freed together, by `free` or with this object."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._finalizers: list[weakref.finalize] = []
+
+    def allocate(self, size: int) -> int:
+        address = runtime.malloc(size)
+        self._finalizers.append(_free_with(self, runtime.free, address))
+        self.size += size
+        return address
+
+    def free(self) -> None:
+        while self._finalizers:
+            self._finalizers.pop()()
+
+
+class PinnedBuffer:
+    """Host memory that the device can reach. It lives as long as any view of it."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.address = runtime.hostAlloc(size, _PORTABLE_AND_MAPPED)
+        self._bytes: Any = (ctypes.c_ubyte * size).from_address(self.address)
+        _free_with(self._bytes, runtime.freeHost, self.address)
+        self.device_address = runtime.pointerGetAttributes(self.address).devicePointer
+        ctypes.memset(self.address, 0, size)
+        self._lent: Callable[[], object] = lambda: None
+
+    def as_struct(self, struct: Any) -> Any:
+        return struct.from_buffer(self._bytes)
+
+    def lend(self) -> np.ndarray:
+        """The bytes as an array. The buffer is `in_use` while it or a view of it exists."""
+        array = np.frombuffer(self._bytes, np.uint8)
+        self._lent = weakref.ref(array)
+        return array
+
+    @property
+    def in_use(self) -> bool:
+        return self._lent() is not None

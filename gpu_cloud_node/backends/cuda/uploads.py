@@ -1,0 +1,90 @@
+"""Places input clouds in device memory, at the frame or ahead of it."""
+
+import weakref
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cupy.cuda import Stream
+
+from ...cloud import Cloud
+from ...settings.definitions import MAX_INPUTS
+from .memory import PinnedBuffer
+from .staging import Stager
+from .structs import ALIGNMENT
+from .workspace import Workspace
+
+
+def aligned(size: int) -> int:
+    return -(-size // ALIGNMENT) * ALIGNMENT
+
+
+class _Early(NamedTuple):
+    cloud: weakref.ref[Cloud]  # a cloud that its owner has let go gives its room back
+    start: int
+    end: int
+    stream: Stream
+
+
+class Uploads:
+    def __init__(self, workspace: Workspace, mapped: bool, stager: Stager) -> None:
+        self._size, self._stager = workspace.byte_capacity, stager
+        pinned = PinnedBuffer(self._size)
+        self._pinned = pinned.lend()
+        self._device = 0 if mapped else workspace.device.allocate(self._size)
+        self._base = self._device or pinned.device_address
+        self._idle_streams = [Stream(non_blocking=True) for _ in range(2 * MAX_INPUTS)]
+        self._early: list[_Early] = []
+
+    def prefetch(self, cloud: Cloud) -> None:
+        """Upload on a stream of its own, if there is room. Otherwise `place` uploads."""
+        for stale in [early for early in self._early if early.cloud() in (None, cloud)]:
+            self._finish(stale)
+        start = self._room(len(cloud.data), [])
+        if start is not None and self._idle_streams:
+            stream = self._idle_streams.pop()
+            self._copy(cloud, start, stream)
+            self._early.append(_Early(weakref.ref(cloud), start, start + len(cloud.data), stream))
+
+    def place(self, clouds: Sequence[Cloud], stream: Stream) -> list[int]:
+        """Device addresses that hold the clouds for work queued on `stream`, until it is done."""
+        spans = self._use_early(clouds) if self._early else {}
+        for place, cloud in enumerate(clouds):
+            if place in spans:
+                continue
+            start = self._room(len(cloud.data), list(spans.values()))
+            if start is None:  # early uploads are in the way; without them the frame fits
+                stream.synchronize()
+                for early in list(self._early):
+                    self._finish(early)
+                return self.place(clouds, stream)
+            self._copy(cloud, start, stream)
+            spans[place] = start, start + len(cloud.data)
+        return [self._base + spans[place][0] for place in range(len(clouds))]
+
+    def _use_early(self, clouds: Sequence[Cloud]) -> dict[int, tuple[int, int]]:
+        spans = {}
+        for early in list(self._early):
+            cloud = early.cloud()
+            if cloud is None or cloud in clouds:
+                self._finish(early)
+                if cloud is not None:
+                    spans[clouds.index(cloud)] = early.start, early.end
+        return spans
+
+    def _finish(self, early: _Early) -> None:
+        early.stream.synchronize()
+        self._early = [other for other in self._early if other is not early]
+        self._idle_streams.append(early.stream)
+
+    def _room(self, size: int, taken: list[tuple[int, int]]) -> int | None:
+        """The first place for `size` bytes, clear of `taken` and of the early uploads."""
+        start = 0
+        for begin, end in sorted(taken + [(early.start, early.end) for early in self._early]):
+            if start + size <= begin:
+                break
+            start = max(start, aligned(end))
+        return start if start + size <= self._size else None
+
+    def _copy(self, cloud: Cloud, start: int, stream: Stream) -> None:
+        pinned = self._pinned[start : start + len(cloud.data)]
+        self._stager.copy(cloud.data, pinned, self._device and self._device + start, stream.ptr)

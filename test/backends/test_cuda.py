@@ -1,0 +1,149 @@
+"""What only the CUDA backend has: its memory, its graphs and its faults."""
+
+import numpy as np
+import pytest
+
+from gpu_cloud_node import BackendError, Cloud, Pipeline, Scan, Settings
+from gpu_cloud_node.tools.simulation import Lidar, rigid
+from test.pipeline.test_pipeline import python, scatter
+from test.support import assert_same
+
+pytestmark = pytest.mark.gpu
+CUDA = Settings({"backend": "cuda"})
+
+
+def on_numpy(settings):
+    return Pipeline(settings.replace({"backend": "numpy"}))
+
+
+def test_the_default_workspace_stays_under_400_mb_and_is_given_back():
+    from cupy.cuda import runtime
+
+    Pipeline(CUDA).close()  # the context and the code are not the workspace
+    before = runtime.memGetInfo()[0]
+    with Pipeline(CUDA.replace({"outliers.mode": "statistical", "ground.mode": "plane"})):
+        assert 100e6 < before - runtime.memGetInfo()[0] < 400e6
+    assert before - runtime.memGetInfo()[0] < 20e6
+
+
+def test_steady_state_allocates_compiles_and_captures_nothing(monkeypatch):
+    import cupy
+    from cupy.cuda import compiler, runtime
+
+    from gpu_cloud_node.backends.cuda.backend import CudaBackend
+
+    clouds = [
+        Lidar(driver=d, beams=16 * n).sweep().cloud for n, d in enumerate(("livox", "ouster"), 1)
+    ]
+    with Pipeline(CUDA) as pipeline:
+        for owner, name in (
+            (runtime, "malloc"),
+            (runtime, "hostAlloc"),
+            (compiler, "_compile_module_with_cache"),
+            (CudaBackend, "_capture"),
+        ):
+            monkeypatch.setattr(owner, name, None)
+        pools = cupy.get_default_memory_pool(), cupy.get_default_pinned_memory_pool()
+        before = runtime.memGetInfo()[0], pools[0].total_bytes(), pools[1].n_free_blocks()
+        for n in range(40):
+            pipeline.configure(
+                CUDA.replace({"filter.max_range": 9 + n, "voxel.leaf_size": 0.1 + n})
+            )
+            assert pipeline.process(clouds[n % 2], rigid((n, 0, 0))).stats.backend == "cuda"
+        assert before == (runtime.memGetInfo()[0], pools[0].total_bytes(), pools[1].n_free_blocks())
+
+
+@pytest.mark.parametrize("memory", ["pinned", "mapped"])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_every_way_of_uploading_gives_the_same_bytes(memory, threads):
+    settings = CUDA.replace({"cuda.memory": memory, "cuda.copy_threads": threads})
+    clouds = [Lidar(driver=name).sweep().cloud for name in ("ouster", "robosense_xyzirtf")]
+    with Pipeline(settings) as pipeline:
+        assert memory in pipeline.backend_reason
+        for cloud in clouds * 3:
+            assert_same(pipeline.process(cloud), on_numpy(settings).process(cloud))
+        pipeline.prefetch(clouds[1])
+        assert_same(pipeline.merge(clouds), on_numpy(settings).merge(clouds))
+
+
+def test_early_uploads_make_way_for_a_frame_that_needs_the_room():
+    settings = CUDA.replace({"max_points": 20_000})
+    wide = Lidar(beams=16).sweep().cloud
+    waiting = [scatter(10_000, seed) for seed in range(30)]
+    with Pipeline(settings) as pipeline:
+        for cloud in waiting:
+            pipeline.prefetch(cloud)
+        for scans in ([Scan(waiting[3]), Scan(waiting[29])], [wide], [waiting[4]]):
+            result = pipeline.merge(scans)
+            assert result.stats.backend == "cuda"
+            assert_same(result, on_numpy(settings).merge(scans))
+
+
+@pytest.mark.parametrize("capacity", [1, 257, 2049, 600_000])
+def test_a_full_workspace_with_every_stage(capacity):
+    stages = {"outliers.mode": "statistical", "ground.mode": "plane", "output.order": "morton"}
+    settings = CUDA.replace({"max_points": capacity, "voxel.leaf_size": 0.01, **stages})
+    with Pipeline(settings) as pipeline:
+        result = pipeline.process(scatter(capacity))
+    assert result.stats.backend == "cuda"
+    assert_same(result, on_numpy(settings).process(scatter(capacity)))
+
+
+def test_small_and_very_wide_clouds_take_the_cpu_and_are_counted():
+    dtype = np.dtype({"names": list("xyz"), "formats": ["<f4"] * 3, "itemsize": 4000})
+    with Pipeline(CUDA.replace({"cuda.min_points": 100, "max_points": 1000})) as pipeline:
+        clouds = scatter(99), scatter(100), Cloud.from_numpy(np.ones(1000, dtype))
+        assert [pipeline.process(c).stats.backend for c in clouds] == ["numpy", "cuda", "numpy"]
+        assert pipeline.fallbacks == {"min_points": 1, "overflow": 1}
+
+
+def test_the_profile_names_each_stage_and_leaves_the_workspace_clean():
+    with Pipeline(CUDA) as pipeline:
+        times = pipeline.profile(scatter(5000))
+        assert list(times) == ["upload", "filter", "voxel", "fields", "select", "pack"]
+        assert_same(pipeline.process(scatter(4000)), on_numpy(CUDA).process(scatter(4000)))
+
+
+def test_a_bad_device_number():
+    assert "cuda.device is 99" in Pipeline(Settings({"cuda.device": 99})).backend_reason
+    with pytest.raises(BackendError, match=r"cuda\.device is 99"):
+        Pipeline(CUDA.replace({"cuda.device": 99}))
+
+
+STREAM = """
+from gpu_cloud_node import *
+from test.backends.faults import *
+from test.pipeline.test_pipeline import scatter
+from test.support import assert_same
+{before}
+with Pipeline(Settings(dict(backend='{backend}'))) as pipeline:
+    results = []
+    for n in range(6):
+        if n == 3:
+            {midway}
+        results.append(pipeline.process(scatter(200_000, n)))
+        print(results[-1].stats.backend, flush=True)
+for n, result in enumerate(results):
+    assert_same(result, Pipeline(Settings(dict(backend='numpy'))).process(scatter(200_000, n)))
+"""
+
+
+@pytest.mark.parametrize(
+    ("before", "midway", "on_gpu", "cause"),
+    [
+        ("", "illegal_access()", 3, "illegal memory access"),
+        ("fill_memory(leave=200 << 20)", "pass", 0, "out of memory"),
+    ],
+    ids=["illegal_access", "no_memory"],
+)
+def test_a_real_fault(before, midway, on_gpu, cause):
+    auto, cuda = (
+        python(STREAM.format(before=before, midway=midway, backend=name))
+        for name in ("auto", "cuda")
+    )
+    assert auto.stdout.split() == ["cuda"] * on_gpu + ["numpy"] * (6 - on_gpu), auto.stderr
+    assert auto.returncode == 0 and auto.stderr.count("\n") == 1 and cause in auto.stderr, (
+        auto.stderr
+    )
+    assert cuda.stdout.split() == ["cuda"] * on_gpu and cuda.returncode == 1
+    assert "BackendError" in cuda.stderr and cause in cuda.stderr

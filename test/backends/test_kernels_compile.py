@@ -1,0 +1,46 @@
+"""The kernels compile for real devices. NVRTC needs no GPU, so this runs everywhere."""
+
+import ctypes
+import os
+import re
+
+import pytest
+
+from gpu_cloud_node.backends.cuda import load_nvrtc_wheels
+from gpu_cloud_node.backends.cuda.source import OPTIONS, kernel_names, kernel_source
+
+
+@pytest.fixture(scope="module")
+def nvrtc():
+    for library in load_nvrtc_wheels():
+        return library
+    stop = pytest.fail if os.environ.get("GPU_CLOUD_REQUIRE_NVRTC") else pytest.skip
+    stop("no NVRTC wheel: pip install nvidia-cuda-nvrtc-cu12")
+
+
+def compile_kernels(nvrtc, architecture):
+    """NVRTC's status, its log and the PTX."""
+    program = ctypes.c_void_p()
+    source = kernel_source().encode()
+    assert nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"all.cu", 0, None, None) == 0
+    options = [o.encode() for o in (*OPTIONS, "-ftz=true", f"-arch={architecture}")]
+    status = nvrtc.nvrtcCompileProgram(
+        program, len(options), (ctypes.c_char_p * len(options))(*options)
+    )
+
+    def text(what):
+        size = ctypes.c_size_t()
+        getattr(nvrtc, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
+        buffer = ctypes.create_string_buffer(size.value + 1)
+        getattr(nvrtc, f"nvrtcGet{what}")(program, buffer)
+        return buffer.value.decode()
+
+    return status, text("ProgramLog"), text("PTX")
+
+
+@pytest.mark.parametrize("architecture", ["sm_87", "sm_89"], ids=["jetson_orin", "rtx_40"])
+def test_every_kernel_compiles_without_warnings(nvrtc, architecture):
+    status, log, ptx = compile_kernels(nvrtc, architecture)
+    assert status == 0 and not log, log
+    assert sorted(re.findall(r"\.entry (\w+)", ptx)) == sorted(kernel_names(kernel_source()))
+    assert "fma." not in ptx and ".ftz" not in ptx, "these round differently from NumPy"
