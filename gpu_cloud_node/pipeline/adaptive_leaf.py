@@ -1,10 +1,10 @@
-"""`voxel.target_points`: the leaf for the next frame, from the count of the last one."""
+"""`voxel.target_points`: the leaf for the next frame, from the counts of the last few."""
 
 import math
 
 from ..settings import Settings
 
-_DEAD_BAND = 0.07  # a leaf that stays still keeps the grid still for the consumer
+_DEAD_BAND = 0.085  # a leaf that stays still keeps the grid still for the consumer
 
 
 class AdaptiveLeaf:
@@ -14,6 +14,7 @@ class AdaptiveLeaf:
         self._target = settings["voxel.target_points"]
         self._bounds = settings["voxel.min_leaf_size"], settings["voxel.max_leaf_size"]
         self._shape = self.leaf = settings["voxel.leaf_size"]
+        self._tried: list[tuple[float, float]] = []  # recent leaves that missed, and by how much
         if self._target:
             self._resize(min(self._shape))
 
@@ -25,13 +26,21 @@ class AdaptiveLeaf:
         # alone could shrink the leaf until nothing is left.
         ratio = max(points_out, voxels / 8) / self._target
         if abs(ratio - 1) <= _DEAD_BAND:
+            self._tried.clear()
+            return
+        size, error = min(self.leaf), math.log(ratio)
+        self._tried = [*self._tried[-2:], (size, error)]
+        across = [(s, e) for s, e in self._tried if e * error < 0 < (s - size) * error]
+        if across and abs(error) < 1:
+            # Walls that lie along cell faces make the count jump by 15% between close leaves,
+            # and a model would overshoot for ever. The target lies between these two tries.
+            other, its_error = across[-1]
+            self._resize(size * (other / size) ** (error / (error - its_error)))
             return
         # A real scene's count goes with about leaf^-1.8, and flattens as voxels near one point
-        # each. Take the slope halfway to the target. Measuring it between frames would be worse:
-        # walls that lie along cell faces make the count jump by 15% between close leaves.
+        # each. Take the slope halfway to the target.
         filled = min(voxels / math.sqrt(ratio) / points, 0.95)
-        power = 1.8 * (1 - filled)
-        self._resize(min(self.leaf) * min(max(ratio ** (1 / power), 1 / 6), 6))
+        self._resize(size * min(max(ratio ** (1 / (1.8 * (1 - filled))), 1 / 6), 6))
 
     def _resize(self, size: float) -> None:
         # Four digits hide the last-bit differences between machines' `pow` and `log`.
