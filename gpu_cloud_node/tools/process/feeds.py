@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import CloudError
+from ...node.scans import NotYet
 from ...pipeline import Motion, PoseTrack
 from ...pipeline.history import MotionHistory
 from ...settings import Settings
@@ -21,10 +22,6 @@ _MOTION_TYPES = {
     "imu": "sensor_msgs/msg/Imu",
 }
 _TF_STEP_NS = 10_000_000
-
-
-class NotYet(CloudError):
-    """Something that the cloud needs may come later in the recording."""
 
 
 class Feeds:

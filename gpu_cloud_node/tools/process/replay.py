@@ -1,6 +1,7 @@
 """Turns a recording's messages into frames. The time of recording stands for the node's clock."""
 
 import argparse
+import logging
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 
 from ...cloud import Cloud
 from ...errors import CloudError
+from ...node import scans
+from ...node.health import HOLD, Health
 from ...pipeline.deskew import sweep_interval
 from ...pipeline.window import MergeWindow
 from ...settings import Settings
@@ -18,7 +21,8 @@ from ..files.messages import CLOUD
 from ..files.recording import Message, Recording
 from .feeds import Feeds
 from .frame import Frame, Tally
-from .poses import Poses, Wait
+
+_log = logging.getLogger("gpu_cloud_node")
 
 _JUMP_NS = 10**9  # a stamp this far before the last one means that the clock began again
 _LONGEST_SWEEP_NS = 2 * 10**9
@@ -31,9 +35,26 @@ class _Arrival(NamedTuple):
 
 
 class _Waiting(NamedTuple):
-    arrivals: list[_Arrival | None]
+    name: str
+    frame: scans.Frame
     time_ns: int  # at which the result is recorded
-    since_ns: int  # from which its timeouts count
+
+
+class _Report(Health):
+    """Names every dropped cloud, where the node's log keeps to a rate."""
+
+    def __init__(self, tally: Tally) -> None:
+        super().__init__()
+        self.name, self._tally = "", tally
+        self._warned: set[str] = set()
+
+    def drop(self, reason: str, cause: str, clouds: int = 1) -> None:
+        self._tally.drop(CloudError(f"{self.name}: {cause}", reason), clouds)
+
+    def warn(self, kind: str, sentence: str, hold: float = HOLD) -> None:
+        if kind not in self._warned:
+            self._warned.add(kind)
+            _log.warning(f"{self.name}: {sentence}")
 
 
 class Replay:
@@ -46,7 +67,9 @@ class Replay:
         self._topics = _input_topics(recording, settings, args)
         self.inputs = [c for topic in self._topics for c in recording.on([topic], CLOUD)]
         self._feeds = Feeds(recording, settings, args.motion_topic)
-        self._poses = Poses(settings, self._feeds)
+        self._report = _Report(tally)
+        self._maker = scans.ScanMaker(self._report, self._feeds, self._feeds)
+        self._maker.settings = settings
         self._window: MergeWindow[_Arrival] | None = None
         if len(self._topics) > 1:
             self._window = MergeWindow(len(self._topics), settings["merge.window"])
@@ -105,8 +128,11 @@ class Replay:
         return (time_ns - self._start_ns) * 1e-9
 
     def _wait(self, arrivals: list[_Arrival | None], time_ns: int) -> None:
-        since_ns = max(self._earliest_arrival(arrival) for arrival in arrivals if arrival)
-        self._queue.append(_Waiting(arrivals, time_ns, since_ns))
+        present = [arrival for arrival in arrivals if arrival]
+        # The microsecond lets in a message that is recorded exactly at the timeout.
+        arrived = self._seconds(max(map(self._earliest_arrival, present))) + 1e-6
+        frame = scans.Frame([arrival.cloud if arrival else None for arrival in arrivals], arrived)
+        self._queue.append(_Waiting(" and ".join(one.name for one in present), frame, time_ns))
 
     def _earliest_arrival(self, arrival: _Arrival) -> int:
         """Converted data sets record a cloud at its stamp, before a driver could have sent it."""
@@ -122,24 +148,16 @@ class Replay:
             head = self._queue[0]
             try:
                 item = head if isinstance(head, Message) else self._resolve(head, now_ns)
-            except Wait:
+            except scans.Wait:
                 return
             self._queue.popleft()
             if item is not None:
                 yield item
 
     def _resolve(self, waiting: _Waiting, now_ns: float) -> Frame | None:
-        arrivals, scans = waiting.arrivals, []
-        clouds = [arrival.cloud if arrival else None for arrival in arrivals]
-        for index, arrival in enumerate(arrivals):
-            try:
-                scans.append(self._poses.scan(clouds, index, (now_ns - waiting.since_ns) / 1e9))
-            except CloudError as error:
-                self._tally.drop(CloudError(f"{arrival and arrival.name}: {error}", error.reason))
-                arrivals[index] = None
-                return self._resolve(waiting, now_ns)  # the frame's stamp may have been its stamp
-        names = [arrival.name for arrival in arrivals if arrival]
-        return Frame(" and ".join(names), scans, waiting.time_ns) if names else None
+        self._report.name = waiting.name
+        found = self._maker.scans(waiting.frame, self._seconds(now_ns))
+        return Frame(waiting.name, found, waiting.time_ns) if len(waiting.frame) else None
 
 
 def _input_topics(recording: Recording, settings: Settings, args: argparse.Namespace) -> list[str]:

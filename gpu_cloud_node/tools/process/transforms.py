@@ -1,25 +1,25 @@
 """A tree of frames over time that answers as tf2's buffer does."""
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from ...errors import CloudError
-from ...pipeline.geometry import IDENTITY, from_quaternion
+from ...pipeline.geometry import from_quaternion
+from .quaternions import Pose
 
 _KEPT_NS = 10 * 10**9  # tf2's default
+_STAMP = attrgetter("stamp_ns")
 
 
 class _Sample(NamedTuple):
-    """parent_from_child"""
-
     stamp_ns: int
     parent: str
-    translation: np.ndarray
-    xyzw: np.ndarray
+    parent_from_child: Pose
 
 
 class TransformTree:
@@ -39,11 +39,11 @@ class TransformTree:
         static: bool = False,
     ) -> bool:
         """False for a transform that is no use."""
-        parent, child, norm = parent.lstrip("/"), child.lstrip("/"), math.hypot(*xyzw)
-        finite = math.isfinite(sum(translation) + norm)
-        if not parent or not child or parent == child or not finite or norm < 1e-6:
+        parent, child = parent.lstrip("/"), child.lstrip("/")
+        usable = math.isfinite(sum(translation)) and 1e-6 < math.hypot(*xyzw) < 1e6
+        if not parent or not child or parent == child or not usable:
             return False
-        sample = _Sample(stamp_ns, parent, np.array(translation, float), np.array(xyzw) / norm)
+        sample = _Sample(stamp_ns, parent, Pose(tuple(translation), tuple(xyzw)).normalized())
         if static or child in self._static or child not in self._samples:
             self._samples[child] = [sample]
             (self._static.add if static else self._static.discard)(child)
@@ -51,10 +51,10 @@ class TransformTree:
         samples = self._samples[child]
         if stamp_ns < samples[-1].stamp_ns - _KEPT_NS:
             return False
-        place = _place(samples, stamp_ns)
-        repeated = place < len(samples) and samples[place].stamp_ns == stamp_ns
-        samples[place : place + repeated] = [sample]
-        del samples[: _place(samples, samples[-1].stamp_ns - _KEPT_NS)]
+        # Of several with one stamp, the first serves the time before it and the last the time after.
+        end = bisect_right(samples, stamp_ns, key=_STAMP)
+        samples[min(bisect_left(samples, stamp_ns, key=_STAMP) + 1, end) : end] = [sample]
+        del samples[: bisect_left(samples, samples[-1].stamp_ns - _KEPT_NS, key=_STAMP)]
         return True
 
     def clear_dynamic(self) -> None:
@@ -62,23 +62,23 @@ class TransformTree:
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> np.ndarray:
         """target_from_source"""
-        if target == source:
-            return IDENTITY
         above_source, source_gap = self._ancestors(source, stamp_ns)
+        if target in above_source:
+            return from_quaternion(*above_source[target].normalized())
         above_target, target_gap = self._ancestors(target, stamp_ns)
-        for frame, frame_from_source in above_source.items():
-            if frame in above_target:
-                return np.linalg.inv(above_target[frame]) @ frame_from_source
-        known = {*self._samples, *(s[-1].parent for s in self._samples.values())}
-        unknown = next((frame for frame in (source, target) if frame not in known), None)
+        meeting = source if source in above_target else next(reversed(above_source))
+        if meeting in above_target:
+            pose = above_target[meeting].inverse() @ above_source[meeting]
+            return from_quaternion(*pose.normalized())
+        known = {*self._samples, *(samples[-1].parent for samples in self._samples.values())}
         cause = source_gap or target_gap or "they are in separate trees"
-        if unknown is not None:
-            cause = f"TF has no frame {unknown!r}, only {', '.join(sorted(known)) or 'none'}"
+        if unknown := {source, target} - known:
+            cause = f"TF has no frame {min(unknown)!r}, only {', '.join(sorted(known)) or 'none'}"
         raise CloudError(f"no transform from {source!r} to {target!r}: {cause}", "transform")
 
-    def _ancestors(self, frame: str, stamp_ns: int) -> tuple[dict[str, np.ndarray], str]:
+    def _ancestors(self, frame: str, stamp_ns: int) -> tuple[dict[str, Pose], str]:
         """ancestor_from_frame, nearest first, and why the chain ends early if it does."""
-        found = {frame: IDENTITY}
+        found = {frame: Pose()}
         while frame in self._samples:
             sample = self._at(frame, stamp_ns)
             if sample is None:
@@ -87,35 +87,21 @@ class TransformTree:
                 return found, f"{frame!r} is known {span}"
             if sample.parent in found:
                 return found, f"the frames form a loop at {frame!r}"
-            found[sample.parent] = from_quaternion(sample.translation, sample.xyzw) @ found[frame]
+            found[sample.parent] = sample.parent_from_child @ found[frame]
             frame = sample.parent
         return found, ""
 
     def _at(self, child: str, stamp_ns: int) -> _Sample | None:
         samples = self._samples[child]
-        if child in self._static:
+        if child in self._static or stamp_ns == samples[-1].stamp_ns:
+            return samples[-1]
+        if stamp_ns == samples[0].stamp_ns:
             return samples[0]
-        if not samples[0].stamp_ns <= stamp_ns <= samples[-1].stamp_ns:
+        place = bisect_right(samples, stamp_ns, key=_STAMP)
+        if place in (0, len(samples)):
             return None
-        place = _place(samples, stamp_ns)
-        if samples[place].stamp_ns == stamp_ns:
-            return samples[place]
         a, b = samples[place - 1 : place + 1]
         if a.parent != b.parent:
             return a
         ratio = (stamp_ns - a.stamp_ns) / (b.stamp_ns - a.stamp_ns)
-        translation = (1 - ratio) * a.translation + ratio * b.translation
-        return _Sample(stamp_ns, a.parent, translation, _slerp(a.xyzw, b.xyzw, ratio))
-
-
-def _place(samples: list[_Sample], stamp_ns: int) -> int:
-    return bisect_left(samples, stamp_ns, key=lambda sample: sample.stamp_ns)
-
-
-def _slerp(a: np.ndarray, b: np.ndarray, ratio: float) -> np.ndarray:
-    cosine = float(a @ b)
-    angle = math.acos(min(abs(cosine), 1.0))
-    if not angle:
-        return a
-    weight = math.copysign(math.sin(ratio * angle), cosine)  # the shorter way round
-    return (math.sin((1 - ratio) * angle) * a + weight * b) / math.sin(angle)
+        return _Sample(stamp_ns, a.parent, a.parent_from_child.towards(b.parent_from_child, ratio))

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pytest
 
 from gpu_cloud_node import Pipeline
 from gpu_cloud_node.tools.files import read_clouds
-from test.support import data_file, real_sweep
+from test.support import ROOT, data_file, real_sweep
 from test.tools.recordings import drive
 
 POINTS = np.float32([[1.0, 0, 0, 10], [1.5, 0, 0, 20], [9, 0, 0, 30]])
@@ -18,7 +19,8 @@ MERGED = [[1.25, 0, 0, 15], [9, 0, 0, 30]]
 
 
 @pytest.fixture(autouse=True)
-def scans(tmp_path):
+def scans(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "scans").mkdir()
     for name in ("a.bin", "scans/0.bin", "scans/1.bin"):
         POINTS.tofile(tmp_path / name)
@@ -141,6 +143,16 @@ def test_an_interruption_leaves_the_old_output(process, monkeypatch, request, si
     monkeypatch.setattr(Pipeline, "process", interrupted_on_the_second)
     assert process(source, "out", "--force", voxel__leaf_size=3).status == 130
     assert on_disk() == before
+
+
+def test_a_recording_with_tf_and_motion_needs_no_ros():
+    drive(1).save(Path("bag"))
+    arguments = ["process", "bag", "out", "--set=deskew.source=tf", "--set=backend=numpy"]
+    script = (
+        f"import sys; sys.path.insert(0, {str(ROOT)!r}); from gpu_cloud_node.tools.cli import main; "
+        f"print(main({arguments}), 'rclpy' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).endswith(b"0 False\n")
 
 
 def test_a_missing_library_is_named(process, monkeypatch):

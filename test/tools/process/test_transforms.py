@@ -78,5 +78,5 @@ def test_random_trees_answer_as_tf2_does(seed):
                 ours.lookup(target, source, stamp_ns)
         else:
             matrix = ours.lookup(target, source, stamp_ns)
-            np.testing.assert_allclose(matrix, matrix_of(found.transform), rtol=0, atol=1e-12)
+            np.testing.assert_array_equal(matrix, matrix_of(found.transform))
     assert 20 < refused < 300
