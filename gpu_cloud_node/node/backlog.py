@@ -10,7 +10,7 @@ from ..settings import Settings
 from .health import Health
 from .scans import Frame, ScanMaker, Wait
 
-_MAX_WAITING = 64  # frames, whatever the timeouts are
+_MAX_FRAMES = 64  # waiting, and ready, whatever the timeouts and the QoS are
 _MAX_LAG = 0.1  # seconds of work that may stand before the newest frame
 
 
@@ -37,6 +37,10 @@ class Backlog:
         """When a wait ends, on the steady clock."""
         deadlines = (self._wait_until, self._window.deadline if self._window else None)
         return min((deadline for deadline in deadlines if deadline is not None), default=None)
+
+    @property
+    def awaits_poses(self) -> bool:
+        return self._wait_until is not None
 
     @property
     def has_ready(self) -> bool:
@@ -68,7 +72,8 @@ class Backlog:
         self._close_windows(now)
         self._resolve(now)
         cost = median_low(self.costs)
-        while not self.keeps_all and (len(self._ready) - 1) * cost > _MAX_LAG:
+        most = _MAX_FRAMES if self.keeps_all else min(1 + _MAX_LAG / max(cost, 1e-6), _MAX_FRAMES)
+        while len(self._ready) > most:
             cause = f"a frame takes {cost * 1e3:.0f} ms and newer ones wait"
             advice = "lower the input's rate, or use the GPU, fewer stages or a larger leaf"
             self._health.drop("overload", f"{cause}; {advice}", len(self._ready.popleft()[0]))
@@ -104,10 +109,10 @@ class Backlog:
                 if len(frame):
                     self._ready.append((frame, scans))
             except Wait as wait:
-                if len(self._waiting) <= _MAX_WAITING:
+                if len(self._waiting) <= _MAX_FRAMES:
                     self._wait_until = wait.until
                     return
-                cause = f"{_MAX_WAITING} newer frames wait for TF or motion too"
+                cause = f"{_MAX_FRAMES} newer frames wait for TF or motion too"
                 advice = "check that they arrive, or lower transform.timeout and deskew.timeout"
                 self._health.drop("queue_full", f"{cause}; {advice}", len(frame))
             self._waiting.popleft()

@@ -18,6 +18,7 @@ from ..settings import Settings
 from .arguments import file_warnings
 from .backlog import Backlog
 from .diagnostics import Diagnostics, full_name
+from .feeds import Feeds
 from .health import Health, Timing
 from .inputs import Input
 from .log import forward_log, log
@@ -45,8 +46,10 @@ class CloudNode(Node):
         self._ros_parameters = Parameters(self, self._reconfigure)
         self._pipeline = Pipeline(self._ros_parameters.settings)
         health = self._health = Health()
-        self._transforms = Transforms(self, health, self._advance)
-        self._motions = Motions(self, health, self._transforms, self._advance)
+        steady = Clock(clock_type=ClockType.STEADY_TIME)  # runs while simulated time is paused
+        self._feeds = Feeds(self, health, steady, self._advance)
+        self._transforms = Transforms(self.get_clock(), self._feeds)
+        self._motions = Motions(health, self._feeds, self._transforms)
         self._backlog = Backlog(health, ScanMaker(health, self._transforms, self._motions))
         self._markers = BoxMarkers(self, health)
         self._diagnostics = Diagnostics(self, health, self._pipeline)
@@ -55,8 +58,7 @@ class CloudNode(Node):
         self._ground: Any = None
         self._output_frame = ""
 
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # runs while simulated time is paused
-        self.create_timer(1.0, self._report, clock=steady)
+        self.create_timer(1.0, self.report, clock=steady)
         self._alarm = self.create_timer(1.0, self._advance, clock=steady)
         self._alarm.cancel()
         back = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-(10**6)))
@@ -70,10 +72,11 @@ class CloudNode(Node):
             f"({self._pipeline.backend_reason})"
         )
 
-    def destroy_node(self) -> None:
+    def close(self) -> None:
+        """Free the workspace, and destroy the node."""
         self._jumps.unregister()
         self._pipeline.close()
-        super().destroy_node()
+        self.destroy_node()
 
     def _reconfigure(self, settings: Settings) -> None:
         old = self._pipeline.settings
@@ -129,21 +132,17 @@ class CloudNode(Node):
         """Serve one frame if one is ready, and set the alarm for what remains."""
         backlog = self._backlog
         now, deadline = monotonic(), backlog.deadline
-        if deadline is not None and deadline <= now:
-            self._poll()  # what it waits for may have come while the node was busy
+        self._feeds.poll()
+        if deadline is not None and deadline <= now and len(self._inputs) > 1:
+            for source in self._inputs:  # the others may have come while the node was busy
+                source.inbox.poll()
         ready = backlog.pop(now)
         if ready is not None:
+            started = monotonic()
             self._serve(*ready)
-            backlog.costs.append(monotonic() - now)
+            backlog.costs.append(monotonic() - started)
+        self._feeds.set_awaited(backlog.awaits_poses)
         self._wake_at(0.0 if backlog.has_ready else backlog.deadline)
-
-    def _poll(self) -> None:
-        for inbox in (*self._transforms.inboxes.values(), self._motions.inbox):
-            if inbox is not None:
-                inbox.poll()
-        if len(self._inputs) > 1:
-            for source in self._inputs:
-                source.inbox.poll()
 
     def _wake_at(self, deadline: float | None) -> None:
         if deadline is None:
@@ -162,11 +161,10 @@ class CloudNode(Node):
             self._output.publish(to_msg(result.cloud))
             if ground and result.ground is not None:
                 self._ground.publish(to_msg(result.ground))
+        except BackendError as error:
+            self._health.drop("backend", str(error), len(frame))
+            raise
         except Exception as error:
-            if isinstance(error, BackendError):
-                self._health.drop("backend", str(error), len(frame))
-                self._report(str(error))
-                raise
             self._health.drop_for(error, len(frame))
             return
         age_ms = (self.get_clock().now().nanoseconds - result.cloud.stamp_ns) * 1e-6
@@ -176,7 +174,8 @@ class CloudNode(Node):
             self._output_frame = result.cloud.frame_id
             self._markers.show(self._pipeline.settings, self._output_frame)
 
-    def _report(self, fatal: str = "") -> None:
+    def report(self, fatal: str = "") -> None:
+        """Publish the diagnostics; `fatal` is why the process is about to exit."""
         self._diagnostics.publish(self._inputs, len(self._backlog), fatal)
 
     def _on_jump(self, _: Any) -> None:

@@ -12,9 +12,11 @@ from rclpy.node import Node
 from ..pipeline import Pipeline
 from .health import Health, Timing
 from .inputs import DDS_ADVICE, Input
+from .log import log
 
 _COUNTS = "frames lost stamp_gaps deskew_corrected deskew_uncorrected motion_rejected"
 _SILENCE = 2.0  # seconds without a cloud, or three periods of a slow sensor
+_LOGGED_SILENCE = 10.0  # drivers take a while to start
 _REPORTS = 5  # rates are means over this many reports
 
 
@@ -72,10 +74,12 @@ class Diagnostics:
                 advice = "nothing publishes it, so check the driver and the topic's name"
                 if self._node.count_publishers(source.name):
                     advice = "it has a publisher, so check the QoS"
-                yield (
-                    f"no input on {source.name} for {silence:.0f} s; {advice}; "
-                    f"for large clouds, {DDS_ADVICE}"
-                )
+                problem = f"no input on {source.name} for {silence:.0f} s; {advice}"
+                problem += f"; for large clouds, {DDS_ADVICE}"
+                if silence > _LOGGED_SILENCE and not source.silence_logged:
+                    source.silence_logged = True
+                    log.warning(problem)
+                yield problem
 
     def _last_frames(self) -> dict[str, Any]:
         stats, timings = self._health.last, self._health.timings

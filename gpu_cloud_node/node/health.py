@@ -1,5 +1,6 @@
 """What the node has done and what is wrong now. The log and the diagnostics both draw on it."""
 
+import re
 import traceback
 from collections import Counter, deque
 from time import monotonic
@@ -51,7 +52,7 @@ class Health:
         self.timings.append(timing)
         self.last = stats
         for warning in stats.warnings:  # the pipeline has logged them
-            self._problems[warning[:24]] = warning, monotonic() + HOLD
+            self._problems[re.sub(r"[-+.\d]+", "", warning)] = warning, monotonic() + HOLD
 
     def warn(self, kind: str, sentence: str, hold: float = HOLD) -> None:
         """Note a problem. Only the latest of each kind is shown."""

@@ -27,12 +27,13 @@ class Input:
         then: Callable[[], None],
     ) -> None:
         self.heard = monotonic()  # of the last message, or of subscribing
+        self.silence_logged = False
         self._node, self._health, self._accept = node, health, accept
         self._cadence = Cadence()
         self._sequence: int | None = None
         qos = best_effort(CLOUD_DEPTH)
         self.inbox = Inbox(
-            node, health, PointCloud2, topic, qos, self._receive, then, self._on_lost
+            node, health, PointCloud2, topic, qos, self._receive, then, on_lost=self._on_lost
         )
         self.name = self.inbox.name
 
@@ -42,7 +43,7 @@ class Input:
         return (self._cadence.period_ns or 0) * 1e-9
 
     def _receive(self, msg: PointCloud2, info: Info) -> None:
-        self.heard = monotonic()
+        self.heard, self.silence_logged = monotonic(), False
         self._health.counts["received"] += 1
         self._check_sequence(info.get("publication_sequence_number"))
         self._check_stamp(stamp_ns_of(msg.header.stamp))

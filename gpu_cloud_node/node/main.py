@@ -85,9 +85,11 @@ def main(args: Sequence[str] | None = None) -> int:
         return 0
     except (SettingsError, ParameterException, BackendError) as error:
         log.critical(str(error))
+        if node is not None:
+            node.report(fatal=str(error))
         return 1 if isinstance(error, BackendError) else 2
     finally:
         stop.close()
         if node is not None:
-            node.destroy_node()
+            node.close()
         rclpy.try_shutdown()

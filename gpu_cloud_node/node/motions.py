@@ -2,20 +2,20 @@
 
 import importlib
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from rclpy.node import Node
 
 from ..errors import SettingsError
 from ..pipeline import Motion, PoseTrack
 from ..pipeline.history import MotionHistory
 from ..settings import Settings
+from .feeds import Feeds
 from .health import Health
 from .messages import stamp_ns_of, xyz_of, xyzw_of
+from .scans import NotYet
 from .topics import Inbox, Info, best_effort
-from .transforms import NotYet, Transforms
+from .transforms import Transforms
 
 _MESSAGES = {
     "twist": ("geometry_msgs", "TwistStamped"),
@@ -27,12 +27,10 @@ _TF_STEP_NS = 10_000_000
 
 
 class Motions:
-    def __init__(
-        self, node: Node, health: Health, transforms: Transforms, then: Callable[[], None]
-    ) -> None:
-        self.inbox: Inbox | None = None
+    def __init__(self, health: Health, feeds: Feeds, transforms: Transforms) -> None:
+        self._inbox: Inbox | None = None
         self.frame = ""  # the body that the messages describe
-        self._node, self._health, self._transforms, self._then = node, health, transforms, then
+        self._health, self._feeds, self._transforms = health, feeds, transforms
         self._history = MotionHistory()
         self._settings = Settings()
         self._source = "none"
@@ -50,29 +48,27 @@ class Motions:
                 raise SettingsError(
                     f"deskew.source: {source} needs {package}; install it"
                 ) from None
-            qos = best_effort(_DEPTH)
-            inbox = Inbox(self._node, self._health, kind, source, qos, self._receive, self._then)
-        if self.inbox:
-            self.inbox.close()
-        self.inbox, self._source, self.frame = inbox, source, ""
+            inbox = self._feeds.open(kind, source, best_effort(_DEPTH), self._receive)
+        if self._inbox:
+            self._feeds.close(self._inbox)
+        self._inbox, self._source, self.frame = inbox, source, ""
         self.clear()
 
     def clear(self) -> None:
         self._history.clear()
 
     def between(self, start_ns: int, end_ns: int, body: str) -> Motion:
-        """The motion of the frame `body` over this time. Raises `NotYet`."""
-        if self.inbox is None:
+        if self._inbox is None:
             return self._from_tf(start_ns, end_ns, body)
         motion = self._history.motion(start_ns, end_ns, self._settings["deskew.max_gap"])
         if motion is not None:
             return motion
         if not len(self._history):
-            cause = f"no motion has arrived on {self.inbox.name}; remap `{self._source}`"
+            cause = f"no motion has arrived on {self._inbox.name}; remap `{self._source}`"
         elif self._history.reaches(end_ns):
-            cause = f"{self.inbox.name} has a gap there; check its clock, or raise deskew.max_gap"
+            cause = f"{self._inbox.name} has a gap there; check its clock, or raise deskew.max_gap"
         else:
-            cause = f"{self.inbox.name} is behind; check its clock, or raise deskew.timeout"
+            cause = f"{self._inbox.name} is behind; check its clock, or raise deskew.timeout"
         raise NotYet(cause, "deskew")
 
     def _from_tf(self, start_ns: int, end_ns: int, body: str) -> Motion:

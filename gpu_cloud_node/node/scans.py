@@ -1,6 +1,7 @@
 """Gives each cloud of a frame its transforms and its motion, or says how long to wait for them."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -11,8 +12,22 @@ from ..pipeline.deskew import sweep_interval
 from ..pipeline.frames import fixed_transform
 from ..settings import Settings
 from .health import Health
-from .motions import Motions
-from .transforms import NotYet, Transforms
+
+
+class NotYet(CloudError):
+    """Something that the cloud needs may still arrive."""
+
+
+class TransformSource(Protocol):
+    def lookup(self, target: str, source: str, stamp_ns: int) -> np.ndarray:
+        """target_from_source. Raises `NotYet`, or `CloudError` where waiting is no use."""
+
+
+class MotionSource(Protocol):
+    frame: str  # the body that its messages describe
+
+    def between(self, start_ns: int, end_ns: int, body: str) -> Motion:
+        """The motion of the frame `body` over this time. Raises `NotYet`."""
 
 
 @dataclass
@@ -32,7 +47,7 @@ class Wait(Exception):
 
 
 class ScanMaker:
-    def __init__(self, health: Health, transforms: Transforms, motions: Motions) -> None:
+    def __init__(self, health: Health, transforms: TransformSource, motions: MotionSource) -> None:
         self.settings = Settings()
         self._health, self._transforms, self._motions = health, transforms, motions
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from rclpy.callback_groups import CallbackGroup
 from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.qos import (
@@ -21,9 +22,9 @@ from ..errors import SettingsError
 from .health import Health
 
 try:
-    from rclpy.event_handler import PublisherEventCallbacks, SubscriptionEventCallbacks
+    from rclpy import event_handler as rclpy_events
 except ImportError:  # Humble
-    from rclpy.qos_event import PublisherEventCallbacks, SubscriptionEventCallbacks
+    from rclpy import qos_event as rclpy_events  # type: ignore[no-redef]
 
 CLOUD_DEPTH = 5
 _POLICIES = "history depth reliability durability deadline liveliness liveliness_lease_duration"
@@ -43,7 +44,8 @@ def latched(depth: int) -> QoSProfile:
 
 def publisher(node: Node, health: Health, kind: type, topic: str, qos: QoSProfile) -> Any:
     name = node.resolve_topic_name(topic)
-    events = PublisherEventCallbacks(incompatible_qos=_on_mismatch(health, name, "publisher"))
+    mismatch = _on_mismatch(health, name, "publisher")
+    events = rclpy_events.PublisherEventCallbacks(incompatible_qos=mismatch)
     with _naming_overrides(name):
         return node.create_publisher(
             kind, topic, qos, event_callbacks=events, qos_overriding_options=_OVERRIDES
@@ -66,44 +68,51 @@ class Inbox:
         qos: QoSProfile,
         receive: Callable[[Any, Info], None],
         then: Callable[[], None],
+        group: CallbackGroup | None = None,
         on_lost: Callable[[Any], None] | None = None,
     ) -> None:
         self.name = node.resolve_topic_name(topic)
         self._node, self._receive, self._then = node, receive, then
         self._batch = qos.depth
-        events = SubscriptionEventCallbacks(
-            incompatible_qos=_on_mismatch(health, self.name, "subscription"), message_lost=on_lost
-        )
         with_info = hasattr(Subscription, "CallbackType")  # not on Humble
         callback: Any = self._on_message if with_info else lambda msg: self._on_message(msg, {})
-        with _naming_overrides(self.name):
-            self._subscription = node.create_subscription(
-                kind,
-                topic,
-                callback,
-                qos,
-                event_callbacks=events,
-                qos_overriding_options=_OVERRIDES,
+
+        def subscribe(message_lost: Any) -> Any:
+            mismatch = _on_mismatch(health, self.name, "subscription")
+            events = rclpy_events.SubscriptionEventCallbacks(
+                incompatible_qos=mismatch, message_lost=message_lost
             )
+            options: Any = {"event_callbacks": events, "qos_overriding_options": _OVERRIDES}
+            return node.create_subscription(
+                kind, topic, callback, qos, callback_group=group, **options
+            )
+
+        with _naming_overrides(self.name):
+            try:
+                self._subscription = subscribe(on_lost)
+            except rclpy_events.UnsupportedEventTypeError:  # by this middleware
+                self._subscription = subscribe(None)
         # An override that deepens the queue asks for every message, however late.
         self.keeps_all = qos.history == HistoryPolicy.KEEP_ALL or qos.depth > self._batch
 
-    def poll(self) -> None:
-        """Receive what has arrived. A flood cannot hold the node here."""
+    def poll(self) -> int:
+        """Receive what has arrived, and count it. A flood cannot hold the node here."""
         subscription = self._subscription
-        for _ in range(self._batch):
+        for count in range(self._batch):
             with subscription.handle:
                 taken = subscription.handle.take_message(subscription.msg_type, False)
             if taken is None:
-                return
+                return count
             self._receive(*taken)
+        return self._batch
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)
 
     def _on_message(self, msg: Any, info: Info) -> None:
         self._receive(msg, info)
-        self.poll()
+        if not self.keeps_all:  # a deep backlog stays in the middleware, which bounds it
+            self.poll()
         self._then()
 
 

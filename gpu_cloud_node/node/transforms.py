@@ -1,33 +1,29 @@
 """Looks transforms up in tf2 without ever waiting. Works without tf2_ros until one is needed."""
 
-from collections.abc import Callable
 from functools import partial
 from time import monotonic
 from typing import Any
 
 import numpy as np
-from rclpy.node import Node
+from rclpy.clock import Clock
 from rclpy.qos import QoSProfile
 from rclpy.time import Time
 
 from ..errors import CloudError
 from ..settings import Settings
-from .health import Health
+from .feeds import Feeds
 from .messages import matrix_of, stamp_ns_of
+from .scans import NotYet
 from .topics import Inbox, Info, latched
 
 _DEPTH = 100
 _STRAGGLERS = 1.0  # seconds after a jump in which transforms from before it may still arrive
 
 
-class NotYet(CloudError):
-    """Something that the cloud needs may still arrive."""
-
-
 class Transforms:
-    def __init__(self, node: Node, health: Health, then: Callable[[], None]) -> None:
-        self.inboxes: dict[str, Inbox] = {}
-        self._node, self._health, self._then = node, health, then
+    def __init__(self, clock: Clock, feeds: Feeds) -> None:
+        self._clock, self._feeds = clock, feeds
+        self._inboxes: dict[str, Inbox] = {}
         self._buffer: Any = None
         self._tf2: Any = None
         self._jumped = -_STRAGGLERS
@@ -35,8 +31,8 @@ class Transforms:
     def configure(self, settings: Settings) -> None:
         """/tf is busy on most robots, so the node listens only where its settings can need it."""
         topics = _topics(settings)
-        for topic in self.inboxes.keys() - topics:
-            self.inboxes.pop(topic).close()
+        for topic in self._inboxes.keys() - topics:
+            self._feeds.close(self._inboxes.pop(topic))
             self.clear()
         if not topics:
             return
@@ -47,13 +43,11 @@ class Transforms:
             return  # `lookup` says so, if it comes to one
         if self._buffer is None:
             self._tf2, self._buffer = tf2_ros, tf2_ros.Buffer()
-        for topic in sorted(topics - self.inboxes.keys()):
+        for topic in sorted(topics - self._inboxes.keys()):
             static = topic == "/tf_static"
             qos = latched(_DEPTH) if static else QoSProfile(depth=_DEPTH)
             receive = partial(self._receive, static)
-            self.inboxes[topic] = Inbox(
-                self._node, self._health, TFMessage, topic, qos, receive, self._then
-            )
+            self._inboxes[topic] = self._feeds.open(TFMessage, topic, qos, receive)
 
     def clear(self) -> None:
         """Forget the dynamic transforms. tf2 keeps the static ones."""
@@ -65,7 +59,6 @@ class Transforms:
         self.clear()
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> np.ndarray:
-        """target_from_source. Raises `NotYet`, or `CloudError` where waiting is no use."""
         failure = f"no transform from {source!r} to {target!r}"
         if not source:
             raise CloudError(f"{failure}: the frame_id is empty; set it in the driver", "transform")
@@ -83,7 +76,7 @@ class Transforms:
         transforms = msg.transforms
         if not static and monotonic() - self._jumped < _STRAGGLERS:
             # One from the bag's end would make tf2 refuse the whole next lap as too old.
-            horizon_ns = self._node.get_clock().now().nanoseconds + 10**9
+            horizon_ns = self._clock.now().nanoseconds + 10**9
             transforms = [t for t in transforms if stamp_ns_of(t.header.stamp) <= horizon_ns]
         store = self._buffer.set_transform_static if static else self._buffer.set_transform
         for transform in transforms:
