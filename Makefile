@@ -6,9 +6,6 @@ VENV ?= .venv
 
 BIN := $(VENV)/bin
 SETUP := $(PYTHON) requirements/install.py $(VENV) $(ROS)
-# CuPy before 14 does not look for NVRTC in NVIDIA's wheels. A Jetson keeps JetPack's own.
-NVIDIA = $(if $(wildcard /etc/nv_tegra_release),,$$(printf %s: $(abspath $(VENV))/lib/*/site-packages/nvidia/*/lib))
-RUN = LD_LIBRARY_PATH="$(NVIDIA)$${LD_LIBRARY_PATH:-$(abspath $(VENV))/lib}" $(BIN)/python -m
 
 # The wheels set their library path at start-up, unless they inherit this from another environment.
 ifneq ($(ROS),sourced)
@@ -19,11 +16,11 @@ endif
 
 demo:
 	@$(SETUP) demo
-	@$(RUN) gpu_cloud_node demo $(ARGS)
+	@$(BIN)/python -m gpu_cloud_node demo $(ARGS)
 
 test:
 	@$(SETUP) test
-	@$(RUN) pytest $(ARGS)
+	@$(BIN)/python -m pytest $(ARGS)
 
 test-gpu: export GPU_CLOUD_REQUIRE_GPU = 1
 test-gpu: test

@@ -1,6 +1,7 @@
 """The node over DDS beside a do-nothing relay: `python -m benchmarks.node --clouds DIR`.
 
-Needs ROS 2 and psutil. Latency runs from publishing a cloud to receiving its answer.
+Needs ROS 2 and psutil. Latency runs from publishing a cloud to receiving its answer. The plain
+relay is rclpy as it comes; the tuned one has the node's allocator settings, and is the true floor.
 """
 
 import argparse
@@ -93,8 +94,8 @@ def measure(link: Probe, source: Iterator[Frame], rate: float, seconds: float) -
     return Run(tally, cpu, process.memory_info().rss / 1e6, backend)
 
 
-def compare(args: argparse.Namespace, name: str, more: dict[str, Any]) -> float:
-    """Prints the node's row and the relay's. Returns the ratio of their median latencies."""
+def compare(args: argparse.Namespace, name: str, more: dict[str, Any]) -> str:
+    """Prints the node's row and the relays'. Returns a line that compares them."""
     topics: Sequence[str] = more.get("merge.inputs", ["input"])
     cloud, rate = load(args.clouds, name), args.rate or 10.0
     source = frames(cloud, len(topics), rate)
@@ -104,16 +105,19 @@ def compare(args: argparse.Namespace, name: str, more: dict[str, Any]) -> float:
     if not ours.tally.bytes_out:
         raise ToolError(f"none of {ours.tally.sent} frames came back")
     bytes_out = max(ours.tally.bytes_out)
-    with probe(["-m", "benchmarks.node_relay", str(bytes_out), *topics], topics) as link:
-        link.warm_up(source, rate)
-        floor = measure(link, source, rate, args.seconds)
     sizes = f"{len(topics)} x {cloud.data.nbytes / 1e6:.1f} in, {bytes_out / 1e6:.2f} out"
     row(name, sizes, f"node, {ours.backend}", *ours.cells())
-    row(name, sizes, "relay", *floor.cells())
-    # A merge that went out without one of its sensors has fewer points.
-    if short := sum(size < bytes_out for size in ours.tally.bytes_out):
-        print(f"{short} of the node's frames were incomplete", file=sys.stderr)
-    return float(np.median(ours.tally.latency_ms) / np.median(floor.tally.latency_ms))
+    notes = []
+    for kind in ("plain", "tuned"):
+        with probe(["-m", "benchmarks.node_relay", kind, str(bytes_out), *topics], topics) as link:
+            link.warm_up(source, rate)
+            floor = measure(link, source, rate, args.seconds)
+        row(name, sizes, f"relay, {kind}", *floor.cells())
+        ratio = np.median(ours.tally.latency_ms) / np.median(floor.tally.latency_ms)
+        notes.append(f"p50 is {ratio:.2f} of the {kind} relay's")
+    if len(topics) > 1:  # a merge that went out without one of its sensors has fewer points
+        notes.append(f"{sum(n < bytes_out for n in ours.tally.bytes_out)} frames lacked a sensor")
+    return f"{name}: {'; '.join(notes)}"
 
 
 def soak(args: argparse.Namespace) -> int:
@@ -138,7 +142,7 @@ def main() -> int:
     add("--clouds", type=Path, required=True, help=f"the folder with {SMALL}.npz and {LARGE}.npz")
     add("--backend", choices=("auto", "cuda", "numpy"), default="auto")
     add("--mode", choices=("latency", "merge", "soak"), default="latency")
-    add("--seconds", type=float, default=5.0, help="for each row of latency and merge")
+    add("--seconds", type=float, default=3.0, help="for each row of latency and merge")
     add("--minutes", type=float, default=10.0, help="for the soak, which fails on a lost frame")
     add("--rate", type=float, help="frames a second (default: 10, and 20 for the soak)")
     add("--param", action="append", default=[], metavar="KEY:=VALUE", help="a further setting")
@@ -148,12 +152,12 @@ def main() -> int:
             return int(soak(args) > 0)
         heading("Cloud", "MB", "Process")
         cases = [(LARGE, MERGE)] if args.mode == "merge" else [(SMALL, {}), (LARGE, {})]
-        ratios = [f"{compare(args, name, more):.2f} on {name}" for name, more in cases]
+        notes = [compare(args, name, more) for name, more in cases]
     except (ToolError, OSError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
         return 130
-    print(f"\nthe node's p50 over the relay's: {', '.join(ratios)}")
+    print("", *notes, sep="\n")
     return 0
 
 

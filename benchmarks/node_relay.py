@@ -9,8 +9,12 @@ from rclpy.executors import ExternalShutdownException
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import PointCloud2
 
+from gpu_cloud_node.node.allocator import keep_freed_memory
 
-def main(bytes_out: int, topics: list[str]) -> None:
+
+def main(kind: str, bytes_out: int, topics: list[str]) -> None:
+    if kind == "tuned":
+        keep_freed_memory()
     rclpy.init(args=[])
     node = rclpy.create_node("relay")
     output = node.create_publisher(PointCloud2, "output", 5)
@@ -33,4 +37,4 @@ def main(bytes_out: int, topics: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2:])
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3:])

@@ -7,6 +7,7 @@ Uses only the standard library, and does nothing where the environment is up to 
 import ctypes
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -73,8 +74,10 @@ def main(venv: Path, ros: str, group: str) -> None:
         except ImportError as error:
             sys.exit(f"{sys.executable} cannot use the sourced ROS ({error}); set PYTHON")
         pins = [f"numpy=={numpy}"]  # ROS's compiled modules were built against this one
-    elif sys.platform != "linux":
-        sys.exit("the ROS wheels are for Linux; elsewhere, install and source ROS 2 first")
+    elif (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        sys.exit(
+            "the ROS wheels are for Linux on x86-64; elsewhere, install and source ROS 2 first"
+        )
     else:
         pins = ["-r", str(HERE / f"{ros}.txt"), "-c", str(HERE / f"{ros}.lock")]
     gpu = gpu_packages(driver_cuda(), numpy, os.path.exists("/etc/nv_tegra_release"))

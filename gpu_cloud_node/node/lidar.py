@@ -18,6 +18,7 @@ from rclpy.utilities import remove_ros_args
 from sensor_msgs.msg import PointCloud2
 
 from ..tools.simulation import Drive, Lidar, rigid
+from .allocator import keep_freed_memory
 from .messages import to_msg, to_stamp
 
 BODY = "base_link"
@@ -110,6 +111,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pair", action="store_true", help="two sensors, for the merge demo")
     args = parser.parse_args(remove_ros_args()[1:])
+    keep_freed_memory()
     # A shutdown by rclpy's own handlers could fall between two publications, and fail the second.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -15,6 +15,7 @@ from sensor_msgs.msg import PointCloud2
 
 from ..cloud import Cloud
 from ..tools.errors import ToolError
+from .allocator import keep_freed_memory
 from .messages import to_msg
 
 # A subscriber may find us later than we find it, and a best-effort one acknowledges nothing.
@@ -30,6 +31,7 @@ def play(
 ) -> int:
     """Publish reliably, which suits either kind of subscriber. Returns the number of clouds."""
     sent = 0
+    keep_freed_memory()
     rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

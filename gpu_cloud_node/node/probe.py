@@ -19,6 +19,7 @@ from sensor_msgs.msg import PointCloud2
 
 from ..environment import isolated_environment
 from ..tools.errors import ToolError
+from .allocator import keep_freed_memory
 from .messages import stamp_ns_of
 
 NODE = ("-m", "gpu_cloud_node.node", "--ros-args", "--log-level", "warn")
@@ -145,6 +146,7 @@ class Probe:
 @contextlib.contextmanager
 def probe(python_arguments: Sequence[str], topics: Sequence[str] = ("input",)) -> Iterator[Probe]:
     """Start `python ARGUMENTS` and connect to it. Moves this process to a domain on loopback."""
+    keep_freed_memory()
     environment = isolated_environment()
     os.environ.clear()
     os.environ.update(environment)

@@ -81,5 +81,5 @@ def test_the_benchmark_merges_beside_a_relay_of_the_same_sizes(ros):
     text = output_of([sys.executable, "-m", "benchmarks.node", f"--clouds={clouds}", *options], ros)
     node, relay = (line.strip("| ").split(" | ") for line in text.splitlines()[2:4])
     assert node[1] == relay[1] and node[1].startswith("4 x 6.3 in")
-    assert node[2].startswith("node") and relay[2] == "relay"
+    assert node[2].startswith("node") and relay[2] == "relay, plain"
     assert float(node[3]) > 0 and float(relay[3]) > 0
