@@ -18,6 +18,10 @@ class AdaptiveLeaf:
         if self._target:
             self._resize(min(self._shape))
 
+    def is_unsettled(self, used: tuple[float, ...]) -> bool:
+        """Whether three tries in a row have missed, and there is a leaf to try after `used`."""
+        return len(self._tried) == 3 and self.leaf != used
+
     def update(self, points_out: int, voxels: int, points: int) -> None:
         """`points` went into `voxels`, of which the later stages left `points_out`."""
         if not self._target or not voxels:

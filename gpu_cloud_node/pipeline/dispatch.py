@@ -1,7 +1,6 @@
 """Chooses the backend for each frame, and falls back to NumPy."""
 
 import logging
-from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -29,10 +28,9 @@ class Upload(NamedTuple):
 
 
 class Dispatcher:
-    def __init__(self, settings: Settings, fallbacks: Counter[str]) -> None:
+    def __init__(self, settings: Settings) -> None:
         self._numpy = NumpyBackend()
         self._strict = settings["backend"] == "cuda"
-        self._fallbacks = fallbacks
         self._lost = ""  # the fallback that every frame takes once CUDA is gone
         self.cuda: CudaBackend | None = None
         self.reason = "backend is set to numpy"
@@ -68,8 +66,6 @@ class Dispatcher:
             if output is not None:
                 return output, "cuda", ""
             fallback = self._lost or "overflow"
-        if fallback:
-            self._fallbacks[fallback] += 1
         return self._numpy.run(job), "numpy", fallback
 
     def prefetch(self, cloud: Cloud) -> None:

@@ -1,27 +1,25 @@
 """The library's entry point."""
 
-import logging
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from time import perf_counter
 from typing import Any
 
-from ..backends.job import DROP_REASONS, Output
+from ..backends.job import DROP_REASONS
 from ..backends.numpy.neighbors import scipy_tree
 from ..cloud import Cloud, Layout
-from ..cloud.layout import FLOAT32
 from ..errors import BackendError, CloudError
 from ..settings import Settings
 from ..settings.definitions import MAX_INPUTS
 from .adaptive_leaf import AdaptiveLeaf
 from .dispatch import WORKSPACE_KEYS, Dispatcher
 from .motion import Motion
-from .prepare import Prepared, Preparer
+from .notices import OnceLog, outcome_warnings
+from .prepare import Preparer
 from .result import Result, Stats
 from .scan import Scan
 
-_log = logging.getLogger("gpu_cloud_node")
+_MAX_RERUNS = 2
 _LEAF_KEYS = tuple(
     f"voxel.{key}" for key in ("leaf_size", "target_points", "min_leaf_size", "max_leaf_size")
 )
@@ -37,10 +35,9 @@ class Pipeline:
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = Settings() if settings is None else settings
         self.fallbacks: Counter[str] = Counter()  # frames that ran on NumPy, by `Stats.fallback`
-        self._dispatcher = Dispatcher(self.settings, self.fallbacks)
+        self._dispatcher = Dispatcher(self.settings)
         self._leaf = AdaptiveLeaf(self.settings)
         self._layouts: list[Layout | None] = []
-        self._logged: set[str] = set()
         self._closed = False
         self._adopt(self.settings)
 
@@ -58,7 +55,7 @@ class Pipeline:
         """Change the settings between frames. After a `BackendError` the old ones stay."""
         changed = {key for key, value in settings.items() if self.settings.get(key) != value}
         if not changed.isdisjoint(WORKSPACE_KEYS):
-            old, self._dispatcher = self._dispatcher, Dispatcher(settings, self.fallbacks)
+            old, self._dispatcher = self._dispatcher, Dispatcher(settings)
             old.close()
         if not changed.isdisjoint(_LEAF_KEYS):
             self._leaf = AdaptiveLeaf(settings)
@@ -133,7 +130,7 @@ class Pipeline:
 
     def _adopt(self, settings: Settings) -> None:
         self.settings, self._preparer = settings, Preparer(settings)
-        self._logged.clear()
+        self._log = OnceLog()
         if settings["outliers.mode"] != "none":
             scipy_tree()  # its import would hold up the first frame on the CPU
 
@@ -143,6 +140,21 @@ class Pipeline:
         started = perf_counter()
         if self._closed:
             raise RuntimeError("the pipeline is closed")
+        result = self._attempt(scans, layouts, merged, ground)
+        for _ in range(_MAX_RERUNS):
+            if self._leaf.is_unsettled(result.stats.leaf_size):
+                result = self._attempt(scans, layouts, merged, ground)
+        stats = result.stats
+        if stats.fallback:
+            self.fallbacks[stats.fallback] += 1
+        self._log.warn(stats.warnings)
+        stats.total_ms = (perf_counter() - started) * 1e3
+        return result
+
+    def _attempt(
+        self, scans: dict[int, Scan], layouts: list[Layout | None], merged: bool, ground: bool
+    ) -> Result:
+        started = perf_counter()
         clouds = [scan.cloud for scan in scans.values()]
         first = clouds[0]
         if not first.fields:
@@ -174,10 +186,9 @@ class Pipeline:
             leaf_size=frame.job.leaf,
             deskew=frame.deskew,
             plane=output.plane,
-            warnings=self._warn(frame, output, fallback),
+            warnings=(*frame.warnings, *outcome_warnings(frame.job, output, fallback)),
             upload_ms=(uploaded - started) * 1e3,
             prepare_ms=(prepared - uploaded) * 1e3,
-            total_ms=(perf_counter() - started) * 1e3,
         )
         return Result(cloud, ground_cloud, stats)
 
@@ -188,33 +199,6 @@ class Pipeline:
         dropped = dict.fromkeys(DROP_REASONS, 0)
         stats = Stats(self.backend, "", 0, 0, 0, 0, dropped, self._leaf.leaf, "off", None, ())
         return Result(empty, None if self.settings["ground.mode"] == "none" else empty, stats)
-
-    def _warn(self, frame: Prepared, output: Output, fallback: str) -> tuple[str, ...]:
-        """The frame's warnings. Each is logged the first time that it occurs."""
-        warnings, counts = frame.warnings, output.counts
-        if fallback == "overflow":
-            warnings.append(
-                f"{frame.job.points} points overflow the workspace and run on the CPU; "
-                f"raise max_points"
-            )
-        if counts["coarse"] and frame.job.plan.layout.xyz[0].datatype == FLOAT32:
-            warnings.append(
-                "float32 coordinates this far from the origin are too coarse for the leaf; "
-                "use a nearer transform.target_frame, float64 or a larger voxel.leaf_size"
-            )
-        if counts["out_of_grid"]:
-            warnings.append("points beyond 2^31 cells are dropped; set filter.max_range")
-        if self.settings["ground.mode"] == "plane" and output.plane is None:
-            warnings.append(
-                "no ground plane found, so every point goes to the output; "
-                "check ground.max_tilt, and that z points up in the output frame"
-            )
-        for warning in warnings:
-            kind = re.sub(r"[-+.\d]+", "", warning)
-            if kind not in self._logged and len(self._logged) < 256:
-                self._logged.add(kind)
-                _log.warning(warning)
-        return tuple(warnings)
 
 
 def _checked(cloud: Any) -> Cloud:

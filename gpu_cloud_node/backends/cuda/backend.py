@@ -121,7 +121,7 @@ class CudaBackend:
         try:
             self._stream.synchronize()
         except runtime.CUDARuntimeError:
-            never_collect(self._kernels, self._graphs, self._stream)
+            never_collect(self)
         self._workspace.device.free()
 
     def _settle(self) -> None:

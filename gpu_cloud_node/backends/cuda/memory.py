@@ -22,9 +22,9 @@ def _free_with(owner: object, free: Callable[[int], None], address: int) -> weak
     return finalizer
 
 
-def never_collect(*objects: object) -> None:
-    """For CuPy objects of a failed context: their destructors would print tracebacks at exit."""
-    ctypes.pythonapi.Py_IncRef(ctypes.py_object(objects))
+def never_collect(owner: object) -> None:
+    """For holders of CuPy objects of a failed context, whose destructors print tracebacks."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
 
 
 class DeviceMemory:
