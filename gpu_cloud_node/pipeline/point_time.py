@@ -1,5 +1,6 @@
 """Finds the field with each point's time, its unit, and what it counts from."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -56,9 +57,9 @@ def find_point_time(cloud: Cloud, settings: Settings, allow_constant: bool = Fal
     if field is None:
         raise CloudError(missing_time_field(cloud.layout, settings), "deskew")
     values = Column(field.offset, field.datatype).of(cloud.rows)
-    low, high, low_nonzero = _extremes(values, sample=len(values) > len(_PLACES))
+    low, high, low_nonzero = _extremes(values[_sample_of(len(values))])
     if low_nonzero == high:
-        low, high, low_nonzero = _extremes(values, sample=False)
+        low, high, low_nonzero = _extremes(values)
     if low == high and not allow_constant:
         raise CloudError(
             f"the time field {field.name!r} is constant; have the driver fill in point times",
@@ -104,13 +105,19 @@ def _readings(field: Field, settings: Settings) -> list[tuple[bool, str]]:
     return [(absolute, name) for absolute in (wide, not wide) for name in units]
 
 
-def _extremes(values: np.ndarray, sample: bool) -> tuple[float, float, float]:
+def _extremes(values: np.ndarray) -> tuple[float, float, float]:
     """The least, the greatest and the least non-zero of the finite values."""
-    if sample:
-        values = values[(_PLACES * (len(values) - 1)).astype(np.intp)]
     if values.dtype.kind == "f":
         values = values[np.isfinite(values)]
     if not len(values):
         return 0.0, 0.0, 0.0
-    low, high = float(values.min()), float(values.max())
-    return low, high, float(values[values > 0].min()) if low == 0 < high else low
+    values = np.sort(values)
+    low, high = values.item(0), values.item(-1)
+    return low, high, values.item(values.searchsorted(0, "right")) if low == 0 < high else low
+
+
+@lru_cache(maxsize=8)
+def _sample_of(count: int) -> np.ndarray:
+    if count <= len(_PLACES):
+        return np.arange(count)
+    return (_PLACES * (count - 1)).astype(np.intp)
