@@ -43,7 +43,6 @@ def isolated_environment() -> dict[str, str]:
     """This process's environment, kept to loopback in a random domain, with the shipped profile."""
     unwanted = (*_REMOTE_VARIABLES, *PROFILE_VARIABLES)
     environ = {name: value for name, value in os.environ.items() if name not in unwanted}
-    environ.update(_shipped_profile(environ))
     # Higher domains have ports in Linux's ephemeral range, and robots tend to use the lowest.
     domains = [str(d) for d in range(20, 102) if str(d) != environ.get("ROS_DOMAIN_ID")]
     environ["ROS_DOMAIN_ID"] = random.SystemRandom().choice(domains)
@@ -51,7 +50,7 @@ def isolated_environment() -> dict[str, str]:
     environ.pop("ROS_LOCALHOST_ONLY", None)  # later distributions warn about it
     if environ.get("ROS_DISTRO") == "humble":
         environ["ROS_LOCALHOST_ONLY"] = "1"
-    return environ
+    return {**environ, **_shipped_profile(environ)}
 
 
 def _shipped_profile(environ: Mapping[str, str]) -> dict[str, str]:
@@ -59,4 +58,6 @@ def _shipped_profile(environ: Mapping[str, str]) -> dict[str, str]:
     distribution = environ.get("ROS_DISTRO", "")
     version_3 = distribution >= "kilted" if distribution else find_spec("fastdds") is not None
     names = PROFILE_VARIABLES[1:] if version_3 else PROFILE_VARIABLES
-    return dict.fromkeys(names, str(share_path("config/fastdds.xml")))
+    loopback = environ.get("ROS_LOCALHOST_ONLY") == "1"
+    profile = "fastdds_localhost.xml" if loopback else "fastdds.xml"
+    return dict.fromkeys(names, str(share_path(f"config/{profile}")))

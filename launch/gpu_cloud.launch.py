@@ -21,7 +21,8 @@ TOPICS = {
 def node(context):
     given = context.launch_configurations
     # The node reads the file itself: launch_ros would only warn about one that is missing.
-    arguments = ["--params-file", os.path.expanduser(given["params_file"])]
+    path = os.path.expanduser(given["params_file"]) or str(share_path("config/default.yaml"))
+    arguments = ["--params-file", path]
     if given["use_sim_time"]:
         arguments += ["-p", f"use_sim_time:={given['use_sim_time']}"]
     environment = dds_environment(os.environ)
@@ -44,7 +45,7 @@ def node(context):
 def generate_launch_description():
     arguments = [
         *((topic, topic, description) for topic, description in TOPICS.items()),
-        ("params_file", str(share_path("config/default.yaml")), "A ROS parameter file."),
+        ("params_file", "", "A ROS parameter file; empty is config/default.yaml."),
         ("namespace", "", "The node's namespace."),
         ("node_name", "gpu_cloud", "The node's name."),
         ("use_sim_time", "", "true follows /clock; empty leaves it to the parameter file."),

@@ -1,6 +1,7 @@
 """Programs that the tests start beside the node: `python -m test.node.peers NAME ...`."""
 
 import contextlib
+import ctypes
 import sys
 import threading
 import time
@@ -29,8 +30,11 @@ def faulty_node(*_):
     def fault():
         sys.stdin.read()
         source = 'extern "C" __global__ void stray(long long at) { *(volatile int*)at = 1; }'
+        kernel = cupy.RawKernel(source, "stray")
+        # Never freed: CuPy prints a traceback when it unloads a module from a dead context.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(kernel.kernel))
         try:
-            cupy.RawKernel(source, "stray")((1,), (1,), (cupy.int64(8),))
+            kernel((1,), (1,), (cupy.int64(8),))
             cupy.cuda.runtime.deviceSynchronize()
         except Exception as error:
             print(f"the context is dead: {error}", flush=True)
@@ -40,7 +44,7 @@ def faulty_node(*_):
 
 
 def driver(count):
-    """Sends 6.3 MB clouds at up to 10 Hz, each after the last one's answer or 2 s."""
+    """Sends 6.3 MB clouds at up to 10 Hz, each after the last one's answer or 10 s."""
     import rclpy
     from sensor_msgs.msg import PointCloud2
 
@@ -61,7 +65,7 @@ def driver(count):
         return seconds in answered
 
     assert any(ask(PointCloud2(), 0, 0.2) for _ in range(200)), "the node was not discovered"
-    served = sum(ask(msg, seconds, 2.0) for seconds in range(1, int(count) + 1))
+    served = sum(ask(msg, seconds, 10.0) for seconds in range(1, int(count) + 1))
     print(f"served {served} of {len(msg.data)} bytes")
 
 

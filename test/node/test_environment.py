@@ -56,3 +56,4 @@ def test_isolation_leaves_no_way_out(monkeypatch):
     assert result["ROS_DOMAIN_ID"] != "42"
     assert result["ROS_AUTOMATIC_DISCOVERY_RANGE"] == "LOCALHOST"
     assert result["ROS_LOCALHOST_ONLY"] == "1"
+    assert ElementTree.parse(result[OLD]).find(".//{*}interfaceWhiteList/*").text == "127.0.0.1"

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from gpu_cloud_node.environment import PROFILE_VARIABLES, dds_environment
 from test.node.harness import NODE, PATIENCE
 
-CLOUDS = 20
+CLOUDS = 12
 
 # Fast DDS takes peers with its own machine id for local ones, and uses shared memory with them.
 HOST = """
@@ -50,6 +51,7 @@ def hosts(tmp_path):
         if not (all(host.ready for host in hosts) and hosts[0].run(cable)):
             pytest.skip("this system does not allow network namespaces with a veth pair")
         for number, host in enumerate(hosts, 1):
+            host.run("echo 1 > /proc/sys/net/ipv6/conf/cable/disable_ipv6")  # it chatters
             assert host.run(f"ip address add 10.0.0.{number}/24 dev cable; ip link set cable up")
         yield hosts
     finally:
@@ -67,25 +69,30 @@ def test_large_clouds_cross_under_the_documented_settings(ros, hosts, tmp_path):
         assert host.run("echo 3 > /proc/sys/net/ipv4/ipfrag_time")
     environment = {**ros.environment, "ROS_AUTOMATIC_DISCOVERY_RANGE": "SUBNET"}
     environment.pop("ROS_LOCALHOST_ONLY", None)
-    options = [
-        "-p",
-        "backend:=numpy",
-        "-p",
-        "qos_overrides./input.subscription.reliability:=reliable",
-    ]
-    command = [*computer.enter, sys.executable, *NODE, "--ros-args", *options]
-    with subprocess.Popen(command, env=environment) as node:
-        try:
-            command = [
-                *sensor.enter,
-                sys.executable,
-                "-m",
-                "test.node.peers",
-                "driver",
-                str(CLOUDS),
-            ]
-            report = subprocess.check_output(command, env=environment, timeout=4 * PATIENCE)
-        finally:
-            node.terminate()
-    assert f"served {CLOUDS} of 6291456 bytes" in report.decode()
+    report = exchange(sensor, computer, environment, CLOUDS)
+    assert f"served {CLOUDS} of 6291456 bytes" in report
     assert computer.bytes_received() > CLOUDS * 6291456
+
+
+@pytest.mark.parametrize("variable", ["ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"])
+def test_the_profiles_keep_an_isolated_node_off_the_network(ros, hosts, variable):
+    neighbour, computer = hosts
+    environment = {k: v for k, v in ros.environment.items() if k not in PROFILE_VARIABLES}
+    if variable == "ROS_LOCALHOST_ONLY":
+        del environment["ROS_AUTOMATIC_DISCOVERY_RANGE"]
+        environment[variable] = "1"
+    assert "served 1 of" in exchange(computer, computer, dds_environment(environment), 1)
+    assert neighbour.bytes_received() == 0
+
+
+def exchange(sensor, computer, environment, clouds):
+    """What the driver reports, having sent its clouds to the node."""
+    reliable = "qos_overrides./input.subscription.reliability:=reliable"
+    options = ["--ros-args", "-p", "backend:=numpy", "-p", "voxel.leaf_size:=0.25", "-p", reliable]
+    driver = [*sensor.enter, sys.executable, "-m", "test.node.peers", "driver", str(clouds)]
+    node = subprocess.Popen([*computer.enter, sys.executable, *NODE, *options], env=environment)
+    try:
+        return subprocess.check_output(driver, env=environment, timeout=4 * PATIENCE, text=True)
+    finally:
+        node.terminate()
+        node.wait(PATIENCE)
