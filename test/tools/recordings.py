@@ -109,12 +109,14 @@ class Bag:
             kind = message.__msgtype__
             yield time_ns, topic, kind, bytes(serialize(message, kind))
 
-    def save(self, path, storage="mcap"):
+    def save(self, path, storage="mcap", compression="NONE"):
         if self.ros1:
             writer, latch = rosbag1.Writer(path), {"latching": 1}
         else:
             plugin = rosbag2.StoragePlugin[storage.upper()]
             writer = rosbag2.Writer(path, version=9, storage_plugin=plugin)
+            mode = rosbag2.CompressionMode[compression]
+            writer.set_compression(mode, rosbag2.CompressionFormat.ZSTD)
             latch = {"offered_qos_profiles": LATCH}
         with writer:
             topics = {}

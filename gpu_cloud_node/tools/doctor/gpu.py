@@ -87,7 +87,8 @@ def judge_cupy(installed: Mapping[str, str], numpy: str, cuda: int | None) -> Fi
     wanted = f"cupy-cuda{11 if cuda == 11 else 12}x=={series}.*"
     if version_of(numpy) >= (2, 0) and cuda != 11:
         wanted = "cupy-cuda12x[ctk]==14.*"
-    fix = f'pip install "{wanted}" "numpy=={numpy}"'
+    nvrtc = "" if "ctk" in wanted else f" {_nvrtc_wheel(wanted)}"
+    fix = f'pip install "{wanted}" "numpy=={numpy}"{nvrtc}'
     if installed:
         fix = f"pip uninstall {' '.join(installed)} && {fix}"
     return Finding("CuPy", "warn" if cuda is None else "FAIL", fault, fix)
@@ -117,13 +118,19 @@ def judge_kernels(answer: Mapping[str, Any], installed: Mapping[str, str]) -> Fi
         detail = f"the kernels compile, run and give NumPy's bytes in {answer['trials']} trials"
         return Finding("NVRTC", "ok", detail)
     name, version = next(iter(installed.items()))
-    major = re.sub(r"\D", "", name) or "12"
-    fix = f"install the CUDA {major} toolkit and put its lib64 folder on LD_LIBRARY_PATH"
+    wanted = _nvrtc_wheel(name)
     if version_of(version) >= (14, 0) and name != "cupy":
-        fix = f'pip install "{name}[ctk]=={version}", or {fix}'
+        wanted = f'"{name}[ctk]=={version}"'
+    fix = f"pip install {wanted}, or put the CUDA toolkit's lib64 folder on LD_LIBRARY_PATH"
     if "memory" in answer["error"].lower():
         fix = "free GPU memory (nvidia-smi lists its users), or lower max_points"
     return Finding("NVRTC", "FAIL", f"the kernels do not run: {answer['error']}", fix)
+
+
+def _nvrtc_wheel(cupy: str) -> str:
+    if "cuda13x" in cupy:
+        return '"nvidia-cuda-nvrtc==13.*"'
+    return f"nvidia-cuda-nvrtc-cu{11 if 'cuda11x' in cupy else 12}"
 
 
 def judge_numpy_backend(answer: Mapping[str, Any]) -> Finding:

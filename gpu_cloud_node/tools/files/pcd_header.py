@@ -1,5 +1,6 @@
 """Checks a PCD header, because pypcd4 passes over its faults or does not name them."""
 
+import re
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,6 +16,9 @@ _MAX_LINES = 1000
 
 def read_header(file: BinaryIO, path: Path) -> tuple[Any, set[str]]:
     """pypcd4's `MetaData` with a name of its own for each padding field, and those names."""
+    if re.search(rb"\r[A-Z]{4}", file.readline(256)):
+        raise ToolError(f"{path}: its lines end in CR alone; PCD needs LF or CRLF")
+    file.seek(0)
     entries = _entries(file)
     if fault := _fault(entries):
         raise ToolError(f"{path}: {fault}")

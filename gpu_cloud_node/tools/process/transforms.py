@@ -51,7 +51,7 @@ class TransformTree:
         samples = self._samples[child]
         if stamp_ns < samples[-1].stamp_ns - _KEPT_NS:
             return False
-        # Of several with one stamp, the first serves the time before it and the last the time after.
+        # Of several with one stamp, the first serves earlier times and the last later ones.
         end = bisect_right(samples, stamp_ns, key=_STAMP)
         samples[min(bisect_left(samples, stamp_ns, key=_STAMP) + 1, end) : end] = [sample]
         del samples[: bisect_left(samples, samples[-1].stamp_ns - _KEPT_NS, key=_STAMP)]

@@ -39,7 +39,7 @@ def describe_layout(cloud: Cloud, settings: Settings) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{value:.0f}" if 1e5 <= abs(value) < 1e19 else f"{value:.6g}"
+    return f"{value:.13g}" if abs(value) >= 1e5 else f"{value:.6g}"  # absolute times need more
 
 
 def _describe_time(cloud: Cloud, settings: Settings) -> str:

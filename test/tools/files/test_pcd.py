@@ -122,6 +122,7 @@ def test_64_bit_integers_become_floats_with_a_warning(tmp_path, caplog):
         ("nan 5 -6e-1 8\n", "", "truncated: 1 points"),
         (" -6e-1 8\n", "", "truncated or damaged points"),
         ("1.5", "1,5", "1,5"),
+        ("\n", "\r", "CR alone"),
         ("3 7", "3 300", "300"),
         ("POINTS 2", "POINTS 3", "WIDTH x HEIGHT is 2"),
         ("SIZE 4 4 4 1", "SIZE 4 4 4", "SIZE has 3 values"),

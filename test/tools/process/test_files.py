@@ -149,7 +149,8 @@ def test_a_recording_with_tf_and_motion_needs_no_ros():
     drive(1).save(Path("bag"))
     arguments = ["process", "bag", "out", "--set=deskew.source=tf", "--set=backend=numpy"]
     script = (
-        f"import sys; sys.path.insert(0, {str(ROOT)!r}); from gpu_cloud_node.tools.cli import main; "
+        f"import sys; sys.path.insert(0, {str(ROOT)!r}); "
+        "from gpu_cloud_node.tools.cli import main; "
         f"print(main({arguments}), 'rclpy' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script]).endswith(b"0 False\n")

@@ -69,6 +69,21 @@ def test_clouds_are_replaced_and_all_else_is_kept(process, source, storage, outp
         assert [path.suffix for path in output.glob("out.*")] == [next(IN.glob("in.*")).suffix]
 
 
+@pytest.mark.parametrize("compression", ["FILE", "MESSAGE", "STORAGE"])
+def test_compressed_recordings(process, compression):
+    assert process(drive().save(IN, "mcap", compression), OUT, deskew__source="tf").status == 0
+    assert others(OUT) == others(IN) and len(clouds_on(OUT, "/points")) == 3
+
+
+def test_damage_in_the_middle_leaves_no_output(process):
+    data = bytearray(data_file("files/ouster_os1_64_ros1.mcap").read_bytes())
+    data[3_500_000:3_500_100] = bytes(100)
+    Path("in.mcap").write_bytes(data)
+    run = process("in.mcap", "out.mcap", "--quiet")
+    assert run.status == 1 and "damaged" in run.err and run.err.count("\n") == 1
+    assert list(Path().iterdir()) == [Path("in.mcap")]
+
+
 def test_a_recording_from_humble_has_no_definitions_or_hashes(process):
     kept = others(drive().save(IN, "sqlite3"))
     with sqlite3.connect(IN / "in.db3") as database:
