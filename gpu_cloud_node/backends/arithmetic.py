@@ -24,6 +24,7 @@ SUM_LANES = 256
 
 PLANE_GUESSES = 256
 PLANE_SAMPLES = 2048
+PLANE_MOST_BELOW = PLANE_SAMPLES // 6  # with more samples under it, a plane is a ceiling or a table
 PLANE_TRIES = 16  # a guess's corner is the lowest of up to this many points
 PLANE_BANDS = (0.5, 0.25)  # inlier distance of each refinement, as a part of `ground.distance`
 

@@ -5,6 +5,7 @@ import math
 from ..settings import Settings
 
 _DEAD_BAND = 0.085  # a leaf that stays still keeps the grid still for the consumer
+_RERUN_MISSES = range(3, 16)  # fewer are usual after a change, and more mean it is out of reach
 
 
 class AdaptiveLeaf:
@@ -15,27 +16,31 @@ class AdaptiveLeaf:
         self._bounds = settings["voxel.min_leaf_size"], settings["voxel.max_leaf_size"]
         self._shape = self.leaf = settings["voxel.leaf_size"]
         self._tried: list[tuple[float, float]] = []  # recent leaves that missed, and by how much
+        self._misses = 0  # in a row
         if self._target:
             self._resize(min(self._shape))
 
     def is_unsettled(self, used: tuple[float, ...]) -> bool:
-        """Whether three tries in a row have missed, and there is a leaf to try after `used`."""
-        return len(self._tried) == 3 and self.leaf != used
+        """Whether the frame that `used` this leaf is worth running again with the next."""
+        return self._misses in _RERUN_MISSES and self.leaf != used
 
     def update(self, points_out: int, voxels: int, points: int) -> None:
         """`points` went into `voxels`, of which the later stages left `points_out`."""
         if not self._target or not voxels:
             return
-        # Minimum counts and outlier filters remove more at a finer leaf. Chasing their output
-        # alone could shrink the leaf until nothing is left.
-        ratio = max(points_out, voxels / 8) / self._target
+        ratio = max(points_out, 1) / self._target
         if abs(ratio - 1) <= _DEAD_BAND:
-            self._tried.clear()
+            self._tried, self._misses = [], 0
             return
+        self._misses += 1
+        if points_out < voxels / 4 and voxels > points / 2:
+            # A minimum count or an outlier filter is taking most voxels, and would take more of
+            # finer ones. Chasing the target would shrink the leaf until nothing is left.
+            ratio = max(ratio, 1.5)
         size, error = min(self.leaf), math.log(ratio)
         self._tried = [*self._tried[-2:], (size, error)]
         across = [(s, e) for s, e in self._tried if e * error < 0 < (s - size) * error]
-        if across and abs(error) < 1:
+        if across and (abs(error) < 1 or points_out < voxels):
             # Walls that lie along cell faces make the count jump by 15% between close leaves,
             # and a model would overshoot for ever. The target lies between these two tries.
             other, its_error = across[-1]

@@ -8,7 +8,7 @@ from ..cloud import Cloud
 from ..errors import CloudError
 from ..settings import Settings
 from .geometry import as_matrix
-from .point_time import PointTime, find_point_time, time_field
+from .point_time import PointTime, find_point_time
 from .scan import Scan
 
 _PLACES = np.linspace(0.0, 1.0, POSE_STEPS + 1)
@@ -22,46 +22,62 @@ def sweep_interval(cloud: Cloud, settings: Settings, stamp_ns: int) -> tuple[int
     return _sweep(cloud, settings, stamp_ns, bool(settings["merge.inputs"]))[1:]
 
 
-def deskew_table(scan: Scan, settings: Settings, stamp_ns: int, merged: bool) -> Deskew | None:
-    """Raises `CloudError` with the cause where the cloud cannot be deskewed."""
-    time, start_ns, end_ns = _sweep(scan.cloud, settings, stamp_ns, merged)
-    if start_ns == end_ns:
-        return None
+def deskew_table(
+    scan: Scan, settings: Settings, stamp_ns: int, merged: bool
+) -> tuple[Deskew | None, CloudError | None]:
+    """The table, and why the cloud stays uncorrected if it does. Under `drop`, that is raised."""
+    try:
+        time, start_ns, end_ns = _sweep(scan.cloud, settings, stamp_ns, merged)
+        fault = time if isinstance(time, CloudError) else None
+        if start_ns == end_ns:
+            return None, fault
+        poses = _poses(scan, settings, start_ns, end_ns, stamp_ns)
+    except CloudError as error:
+        if settings["deskew.on_missing"] == "drop":
+            raise
+        return None, error
+    per_ns = POSE_STEPS / (end_ns - start_ns)
+    start = (start_ns - scan.cloud.stamp_ns) * per_ns
+    if isinstance(time, PointTime):
+        return Deskew(time.column, time.origin, time.unit * 1e9 * per_ns, start, poses), None
+    return Deskew(None, 0.0, 0.0, start, poses), fault
+
+
+def _poses(scan: Scan, settings: Settings, start_ns: int, end_ns: int, stamp_ns: int) -> np.ndarray:
+    """sensor_at_stamp_from_sensor at even steps from the start to the end."""
     if scan.motion is None or not scan.motion.covers(start_ns, end_ns, settings["deskew.max_gap"]):
         raise CloudError(
             "no motion covers the sweep; check that the source of deskew.source is publishing "
             "on the cloud's clock, or raise deskew.timeout",
             "deskew",
         )
-    span = (end_ns - start_ns) * 1e-9
-    poses = scan.motion.poses(start_ns, _PLACES * span)
+    poses = scan.motion.poses(start_ns, _PLACES * ((end_ns - start_ns) * 1e-9))
     if scan.body_from_sensor is not None:
         body_from_sensor = as_matrix(scan.body_from_sensor, "body_from_sensor")
         poses = (poses.reshape(-1, 4) @ body_from_sensor).reshape(-1, 4, 4)
 
-    per_second = POSE_STEPS / span
-    place = (stamp_ns - start_ns) * 1e-9 * per_second
+    place = POSE_STEPS * (stamp_ns - start_ns) / (end_ns - start_ns)
     before = min(int(place), POSE_STEPS - 1)
     at_stamp = poses[before] + (place - before) * (poses[before + 1] - poses[before])
     try:
-        poses = np.linalg.inv(at_stamp)[:3] @ poses
+        return np.linalg.inv(at_stamp)[:3] @ poses
     except np.linalg.LinAlgError:
         raise CloudError("the motion or body_from_sensor is not rigid", "deskew") from None
-    start = (start_ns - scan.cloud.stamp_ns) * 1e-9 * per_second
-    if time is None:
-        return Deskew(None, 0.0, 0.0, start, poses)
-    return Deskew(time.column, time.origin, time.unit * per_second, start, poses)
 
 
 def _sweep(
     cloud: Cloud, settings: Settings, stamp_ns: int, merged: bool
-) -> tuple[PointTime | None, int, int]:
+) -> tuple[PointTime | CloudError | None, int, int]:
+    """The point times, or what is wrong with them, and the time to cover."""
     if not len(cloud):
         return None, stamp_ns, stamp_ns
-    if merged and time_field(cloud.layout, settings) is None:
-        # A camera among the merged sensors: its points share its stamp, and move as one.
-        return None, min(cloud.stamp_ns, stamp_ns), max(cloud.stamp_ns, stamp_ns)
-    time = find_point_time(cloud, settings)
+    try:
+        time = find_point_time(cloud, settings)
+    except CloudError as error:
+        if not merged or settings["deskew.on_missing"] == "drop":
+            raise
+        # It can still move as a whole, from its own stamp to the merged one.
+        return error, min(cloud.stamp_ns, stamp_ns), max(cloud.stamp_ns, stamp_ns)
     start_ns = cloud.stamp_ns + round(time.start * 1e9)
     end_ns = cloud.stamp_ns + round(time.end * 1e9)
     return time, min(start_ns, stamp_ns), max(end_ns, stamp_ns)

@@ -36,7 +36,8 @@ def shared_fields(
         elif name in time_names or (time and name == time.name):
             continue
         elif len(each) == len(layouts) and len({field.elements for field in each}) == 1:
-            fields.append(Field(name, 0, _common_type(each), each[0].count))
+            scaled = name == "intensity" and settings["merge.intensity_scales"]
+            fields.append(Field(name, 0, FLOAT32 if scaled else _common_type(each), each[0].count))
     return fields, time
 
 
@@ -48,7 +49,7 @@ def _common_type(fields: list[Field]) -> int:
 
 def rebase_time(cloud: Cloud, plan: Plan, target: Column, stamp_ns: int) -> Copy:
     """The copy that makes the cloud's point times count from `stamp_ns`."""
-    time = find_point_time(cloud, plan.settings, allow_constant=True)
+    time = find_point_time(cloud, plan.settings, any_span=True)
     origin = time.origin - (cloud.stamp_ns - stamp_ns) * 1e-9 / time.unit
     scale = time.unit * (1e9 if target.datatype == UINT32 else 1.0)
     return Copy(time.column, target, 0, origin, scale)

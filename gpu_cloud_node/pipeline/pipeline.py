@@ -96,7 +96,9 @@ class Pipeline:
         if not given or len(scans) > MAX_INPUTS:
             raise CloudError(f"a merge takes 1 to {MAX_INPUTS} clouds", "settings")
         layouts = (self._layouts + [None] * len(scans))[: len(scans)]
-        usable = {i: scan for i, scan in given.items() if _checked(scan.cloud).fields}
+        # An empty cloud has no say in the stamp or the layout, unless there is no other.
+        usable = {i: scan for i, scan in given.items() if len(_checked(scan.cloud))}
+        usable = usable or {i: scan for i, scan in given.items() if scan.cloud.fields}
         for index, scan in usable.items():
             layouts[index] = scan.cloud.layout
         result = self._run(usable or given, layouts, True, ground)
@@ -166,7 +168,7 @@ class Pipeline:
         output, backend, fallback = self._dispatcher.run(frame.job, upload)
 
         counts, layout = output.counts, frame.job.plan.layout
-        self._leaf.update(counts["kept"], counts["voxels"], counts["voxels"] + counts["merged"])
+        self._leaf.update(counts["kept"], counts["voxels"], _points_in_voxels(counts))
         width, height = counts["kept"], 1
         if self.settings["output.organized"]:
             width, height = (frame.job.points, 1) if merged else (first.width, first.height)
@@ -199,6 +201,10 @@ class Pipeline:
         dropped = dict.fromkeys(DROP_REASONS, 0)
         stats = Stats(self.backend, "", 0, 0, 0, 0, dropped, self._leaf.leaf, "off", None, ())
         return Result(empty, None if self.settings["ground.mode"] == "none" else empty, stats)
+
+
+def _points_in_voxels(counts: dict[str, int]) -> int:
+    return sum(counts[name] for name in ("kept", "ground", "outliers", "merged", "min_points"))
 
 
 def _checked(cloud: Any) -> Cloud:

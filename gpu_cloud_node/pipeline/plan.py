@@ -27,7 +27,7 @@ def make_plan(layouts: Sequence[Layout | None], settings: Settings, merged: bool
     else:
         fields, time = list(known[0].named.values()), time_field(known[0], settings)
     available = {field.name: field for field in fields}
-    warnings: list[str] = []
+    warnings = list(_absent_limits(known, settings))
 
     def listed(key: str) -> list[str]:
         names = [time.name if name == POINT_TIME and time else name for name in settings[key]]
@@ -95,7 +95,8 @@ def _source_plan(
     low, high = (
         rounded(settings[f"filter.{end}_range"], layout.xyz[0].datatype) for end in ("min", "max")
     )
-    limits = tuple(_limit(layout, name, settings) for name in settings["filter.fields"])
+    limited = [name for name in settings["filter.fields"] if name in layout.named]
+    limits = tuple(_limit(layout.named[name], settings) for name in limited)
     return SourcePlan(layout, (low * low, high * high), limits, tuple(copies), normals, index)
 
 
@@ -110,11 +111,19 @@ def _copies(layout: Layout, targets: list[Field], scale: float, packed: bool) ->
             yield Copy(source.columns[0], target.columns[0], target.size)
 
 
-def _limit(layout: Layout, name: str, settings: Settings) -> Limit:
-    field = layout.named.get(name)
-    if field is None:
-        message = f"filter.fields names {name!r}, but the cloud has only {layout.names()}"
-        raise CloudError(message, "settings")
+def _absent_limits(layouts: list[Layout], settings: Settings) -> Iterator[str]:
+    """A limit that no input can obey is an error; one that only some can is a warning."""
+    for name in settings["filter.fields"]:
+        lacking = [layout for layout in layouts if name not in layout.named]
+        if lacking:
+            message = f"filter.fields names {name!r}, but a cloud has only {lacking[0].names()}"
+            if len(lacking) == len(layouts):
+                raise CloudError(message, "settings")
+            yield f"{message}; that input passes this limit"
+
+
+def _limit(field: Field, settings: Settings) -> Limit:
+    name = field.name
     low, high = (rounded(settings[f"filter.{name}.{e}"], field.datatype) for e in ("min", "max"))
     return Limit(field.columns[0], low, high, settings[f"filter.{name}.invert"])
 

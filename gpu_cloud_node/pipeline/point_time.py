@@ -1,5 +1,6 @@
 """Finds the field with each point's time, its unit, and what it counts from."""
 
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from ..settings import Settings
 TIME_NAMES = ("t", "time", "timestamp", "time_stamp", "offset_time", "time_offset", "timestamps")
 _UNITS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _MAX_SWEEP = 1.5  # seconds
+_LIKELY_SWEEP = (5e-4, 0.3)  # seconds; outside, a guessed unit is in doubt
+_LEAST_SAMPLES = 128
 _MAX_CLOCK_ERROR = 0.5  # seconds between the stamp and the nearest point time
 
 # Reading every time would cost as much as the upload. Golden-ratio places match no scan pattern,
@@ -51,58 +54,84 @@ def missing_time_field(layout: Layout, settings: Settings) -> str:
     )
 
 
-def find_point_time(cloud: Cloud, settings: Settings, allow_constant: bool = False) -> PointTime:
-    """Raises `CloudError` for a missing or constant time field, or a clock that disagrees."""
+def find_point_time(cloud: Cloud, settings: Settings, any_span: bool = False) -> PointTime:
+    """Raises `CloudError` for a missing or constant time field, or a clock that disagrees.
+
+    `any_span` accepts constant times, and spans that leave a guessed unit in doubt.
+    """
     field = time_field(cloud.layout, settings)
     if field is None:
         raise CloudError(missing_time_field(cloud.layout, settings), "deskew")
     values = Column(field.offset, field.datatype).of(cloud.rows)
-    low, high, low_nonzero = _extremes(values[_sample_of(len(values))])
-    if low_nonzero == high:
-        low, high, low_nonzero = _extremes(values)
-    if low == high and not allow_constant:
+    sample = values[_sample_of(len(values))]
+    if np.count_nonzero(sample) >= _LEAST_SAMPLES:
+        with suppress(CloudError):
+            return _interpret(field, sample, cloud.stamp_ns, settings, any_span)
+    # Points with no return may hold any time, or be most of the sample.
+    xyz = cloud.xyz()
+    returned = values[np.isfinite(xyz).all(axis=1) & (xyz != 0).any(axis=1)]
+    return _interpret(
+        field, returned if len(returned) > 1 else values, cloud.stamp_ns, settings, any_span
+    )
+
+
+def _interpret(
+    field: Field, values: np.ndarray, stamp_ns: int, settings: Settings, any_span: bool
+) -> PointTime:
+    low, high, low_nonzero = _extremes(values)
+    if low == high and not any_span:
         raise CloudError(
             f"the time field {field.name!r} is constant; have the driver fill in point times",
             "deskew",
         )
+    guessed_unit = settings["deskew.time_unit"] == "auto"
+    floating = field.dtype.kind == "f"
 
     # Of the readings that make sense, the one whose sweep lies closest to the stamp wins.
     best, best_gap = None, float("inf")
-    reference = settings["deskew.time_reference"]
-    for absolute, unit_name in _readings(field, settings):
+    for absolute, unit_name in _readings(field, settings, low_nonzero < 0.1 * high):
         per_second = _UNITS_PER_SECOND[unit_name]
-        origin = cloud.stamp_ns / (10**9 // per_second) if absolute else 0.0
+        origin = stamp_ns / (10**9 // per_second) if absolute else 0.0
         # Points with no return often have time 0, which as an absolute time means nothing.
         start = ((low_nonzero if origin else low) - origin) / per_second
         end = (high - origin) / per_second
         span, gap = end - start, max(start, -end, 0.0)
-        guessed = not absolute and reference == "auto" and field.dtype.kind == "f"
-        if span > _MAX_SWEEP or gap > _MAX_CLOCK_ERROR or (guessed and gap > 2 * span > 0):
+        # Any clock's reading is near the stamp in a fine enough unit, but not near for its span.
+        stray = floating and guessed_unit and not absolute and per_second > 1 and gap > 2 * span
+        if span > _MAX_SWEEP or gap > _MAX_CLOCK_ERROR or stray:
             continue
-        found = PointTime(field, unit_name, absolute, origin, start, end)
-        if gap <= 0.1 * span:
-            return found
         if gap / (span or 1.0) < 0.999 * best_gap:
-            best, best_gap = found, gap / (span or 1.0)
+            best = PointTime(field, unit_name, absolute, origin, start, end)
+            best_gap = gap / (span or 1.0)
+        if gap <= 0.1 * span:
+            break
     if best is None:
         raise CloudError(
             f"the clock of the time field {field.name!r} disagrees with the cloud's stamp: values "
-            f"run from {low:.12g} to {high:.12g} at stamp {cloud.stamp_ns * 1e-9:.3f} s; have the "
+            f"run from {low:.12g} to {high:.12g} at stamp {stamp_ns * 1e-9:.3f} s; have the "
             f"driver use one clock for both, or set deskew.time_unit and deskew.time_reference",
+            "deskew",
+        )
+    span = best.end - best.start
+    likely = _LIKELY_SWEEP[0] <= span and (span <= _LIKELY_SWEEP[1] or not floating)
+    if guessed_unit and not (likely or best.absolute or any_span):
+        raise CloudError(
+            f"the unit of the time field {field.name!r} is unclear: in {best.unit_name}, a sweep "
+            f"lasts {span:.3g} s; set deskew.time_unit",
             "deskew",
         )
     return best
 
 
-def _readings(field: Field, settings: Settings) -> list[tuple[bool, str]]:
+def _readings(field: Field, settings: Settings, from_zero: bool) -> list[tuple[bool, str]]:
     """What the field may mean, the likeliest first. Drivers' integers are relative ns."""
     floating = field.dtype.kind == "f"
     unit, reference = settings["deskew.time_unit"], settings["deskew.time_reference"]
     units = [unit] if unit != "auto" else list(_UNITS_PER_SECOND) if floating else ["ns"]
     if reference != "auto" or not floating:
         return [(reference == "absolute", name) for name in units]
-    wide = field.dtype.itemsize == 8
-    return [(absolute, name) for absolute in (wide, not wide) for name in units]
+    first = field.dtype.itemsize == 8 and not from_zero
+    return [(absolute, name) for absolute in (first, not first) for name in units]
 
 
 def _extremes(values: np.ndarray) -> tuple[float, float, float]:

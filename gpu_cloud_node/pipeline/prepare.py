@@ -55,14 +55,12 @@ class Preparer:
         for index, scan in scans.items():
             table, time_copy = None, None
             if scan.motion is not None or settings["deskew.source"] != "none":
-                try:
-                    table = deskew_table(scan, settings, stamp_ns, merged)
-                    deskew = "corrected" if deskew == "off" else deskew
-                except CloudError as error:
-                    if settings["deskew.on_missing"] == "drop":
-                        raise
-                    deskew = "uncorrected"
-                    warnings.append(f"not deskewed: {error}")
+                table, fault = deskew_table(scan, settings, stamp_ns, merged)
+                deskew = "uncorrected" if fault or deskew == "uncorrected" else "corrected"
+                if fault:
+                    warnings.append(
+                        f"{f'input {index} is ' if merged else ''}not deskewed: {fault}"
+                    )
             if merged and plan.time is not None and len(scan.cloud):
                 try:
                     time_copy = rebase_time(scan.cloud, plan, plan.time, stamp_ns)

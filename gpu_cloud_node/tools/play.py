@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 def restamped(cloud: Cloud, stamp_ns: int) -> Cloud:
     """The cloud under another stamp. Absolute point times move with it, so that deskew works."""
     try:
-        time = find_point_time(_with_stamp(cloud), _DEFAULTS, allow_constant=True)
+        time = find_point_time(_with_stamp(cloud), _DEFAULTS, any_span=True)
     except CloudError:  # no time field, or one on a clock of its own
         return replace(cloud, stamp_ns=stamp_ns)
     moved = replace(cloud, stamp_ns=stamp_ns)

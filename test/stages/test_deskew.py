@@ -107,6 +107,8 @@ def still(*seconds):
         ({"time": np.full(1000, np.nan)}, TWIST, "constant"),
         ({"timestamp": 1e9 + 37 + SPAN}, TWIST, "clock"),
         ({"timestamp": 991 + SPAN}, TWIST, "clock"),
+        ({"t": (SPAN * 1e6).astype("u4")}, TWIST, "deskew.time_unit"),
+        ({"time": SPAN * 10}, TWIST, "deskew.time_unit"),
         ({"time": SPAN}, None, "no motion"),
         ({"time": SPAN}, still(), "no motion"),
         ({"time": SPAN}, still(-0.01, 0.09), "no motion"),
@@ -122,3 +124,24 @@ def test_what_cannot_be_deskewed_goes_out_uncorrected_or_is_dropped(run, fields,
     with pytest.raises(CloudError, match=cause) as dropped:
         run(cloud, {**DESKEW, "deskew.on_missing": "drop"}, motion=motion)
     assert dropped.value.reason == "deskew"
+
+
+@pytest.mark.parametrize(
+    "case", ["narrow_sector", "simulated_clock", "few_returns", "junk_time_without_a_return"]
+)
+def test_awkward_point_times(run, case):
+    seconds, xyz, stamp_ns = np.linspace(0, 0.1, 20_000), np.ones((20_000, 3)), STAMP
+    times = seconds.copy()
+    if case == "narrow_sector":
+        times = seconds = (seconds / 4 - 0.1).astype("f4")
+    elif case == "simulated_clock":
+        stamp_ns = 10**8
+    elif case == "few_returns":
+        times += STAMP * 1e-9
+        missing = np.arange(20_000) % 199 > 0
+        xyz[missing], times[missing] = 0, 0
+    else:
+        xyz[-1], times[-1] = np.nan, -1e9
+    cloud = Cloud.from_numpy(points(xyz, timestamp=times), stamp_ns)
+    out = run(cloud, DESKEW, motion=ConstantTwist((10, 0, 0), (0, 0, 0))).cloud.xyz()
+    np.testing.assert_allclose(out[:, 0], 1 + 10 * seconds[oracle.valid(xyz)], atol=1e-4)

@@ -82,3 +82,15 @@ def test_the_whole_chain_on_a_real_sweep_partitions_the_points_in_order(run):
     assert isinstance(result.ground, Cloud) and 1.5 < plane.offset < 2.5  # a car's roof
     assert np.array_equal(result.ground.rows, whole.rows[near])
     assert np.array_equal(result.cloud.rows, whole.rows[~near])
+
+
+def test_a_ceiling_with_most_of_the_points_is_not_the_ground(run):
+    result = run(np.vstack([sheet(6000, (-5, -5, 2), (5, 5, 2)), FLOOR]), PLANE)
+    assert result.stats.plane.offset == pytest.approx(1, abs=0.01)
+
+
+def test_a_real_street_has_a_plane_from_every_heading(run):
+    cloud, _ = real_sweep("velodyne_vls128")
+    for yaw in np.arange(10) * 0.02:
+        settings = {"ground.mode": "plane", "voxel.leaf_size": 0.5}
+        assert 1.5 < run(cloud, settings, rigid(rpy=(0, 0, yaw))).stats.plane.offset < 2.5

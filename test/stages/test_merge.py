@@ -65,7 +65,9 @@ def test_a_camera_without_point_times_moves_as_one(run):
     camera = Cloud.from_numpy(points([(7, 0, 0)], "<f8"), 10**9 + 3 * 10**7)
     forward = ConstantTwist((10, 0, 0), (0, 0, 0))
     both = [Scan(lidar, motion=forward), Scan(camera, motion=forward)]
-    out = run.merge(both, {"voxel.mode": "none"}).cloud.to_numpy()
+    result = run.merge(both, {"voxel.mode": "none"})
+    assert "input 1 is not deskewed" in result.stats.warnings[0]
+    out = result.cloud.to_numpy()
     assert out.dtype == np.dtype([(name, "<f8") for name in "xyz"])
     np.testing.assert_allclose(out["x"], [5, 6, 7.3], atol=1e-6)
 
@@ -110,3 +112,15 @@ def test_eight_inputs_and_no_more(run):
     assert out["source"].tolist() == out["x"].tolist() == [1, 2, 3, 4, 5, 6, 7]
     with pytest.raises(CloudError, match="8 clouds"):
         run.merge(clouds)
+
+
+def test_an_empty_cloud_has_no_say_in_the_stamp_or_the_layout(run):
+    full = Cloud.from_numpy(np.ones((1, 4), "f4"), 5)
+    out = run.merge([Cloud.from_numpy(np.ones((0, 3), "f4"), 0), full]).cloud
+    assert (out.stamp_ns, out.layout) == (5, full.layout)
+
+
+def test_a_limit_holds_for_the_inputs_that_have_its_field(run):
+    clouds = [Cloud.from_numpy(np.full((1, n), n, "f4")) for n in (3, 4)]
+    result = run.merge(clouds, {"filter.fields": ["intensity"], "filter.intensity.min": 5})
+    assert result.cloud.xyz().tolist() == [[3, 3, 3]] and "'intensity'" in result.stats.warnings[0]

@@ -157,3 +157,19 @@ def test_the_leaf_keeps_its_bounds_and_its_proportions(run, target, leaf):
     run.configure({"voxel": {"target_points": target, **bounds}})
     results = [run.call("process", Cloud.from_numpy(SCATTER)) for _ in range(5)]
     assert results[-1].stats.leaf_size == (leaf, leaf, 2 * leaf)
+
+
+@pytest.mark.parametrize(
+    ("stage", "target", "least"),
+    [
+        ({"voxel.min_points": 3}, 9000, 8100),
+        ({"outliers.mode": "radius"}, 3000, 2700),
+        ({"voxel.min_points": 3}, 50000, 2000),
+    ],
+    ids=["min_points", "outliers", "out_of_reach"],
+)
+def test_the_leaf_adapts_beside_stages_that_take_more_of_finer_voxels(run, stage, target, least):
+    cloud, _ = real_sweep("ouster_os1_128_0")
+    run.configure({"voxel.target_points": target, **stage})
+    counts = [len(run.call("process", cloud).cloud) for _ in range(8)]
+    assert all(least <= count <= 1.1 * target for count in counts[4:]), counts

@@ -12,6 +12,7 @@ import numpy as np
 from ..arithmetic import (
     PLANE_BANDS,
     PLANE_GUESSES,
+    PLANE_MOST_BELOW,
     PLANE_SAMPLES,
     PLANE_TRIES,
     describe_plane,
@@ -35,15 +36,19 @@ def find_ground(xyz: np.ndarray, plan: Plan) -> tuple[np.ndarray, Plane | None]:
     anchor, slope = guess
     local = xyz - anchor[:, None]
     for band in PLANE_BANDS:
-        refined = _least_squares(local, np.abs(_heights(local, slope)) <= distance * band)
-        if _within_tilt(refined, steepest):
-            slope = refined
+        slope = _least_squares(local, np.abs(_heights(local, slope)) <= distance * band)
+        if not _within_tilt(slope, steepest):
+            return no_ground
 
     heights = _heights(local, slope)
     is_ground = np.abs(heights) <= distance
     inliers = int(np.count_nonzero(is_ground))
-    above = int(np.count_nonzero((heights > distance) & (heights <= 3 * distance)))
-    # A slice through walls or clutter has as many points in the layer above it. A floor has not.
+    # A slice through walls or clutter has as many points in the layers above it. A floor has not,
+    # though kerbs or grass may fill the first.
+    above = min(
+        int(np.count_nonzero((heights > low * distance) & (heights <= high * distance)))
+        for low, high in ((1, 3), (3, 7))
+    )
     if not (4 * inliers > 5 * above and (inliers - above) ** 2 > 16 * (inliers + above)):
         return no_ground
     squares = frame_sum(np.where(is_ground, heights * heights, 0.0))
@@ -68,10 +73,12 @@ def _best_guess(xyz: np.ndarray, distance: float, steepest: float) -> tuple[np.n
     samples = xyz[:, _pick(len(seeds) + np.arange(PLANE_SAMPLES), xyz.shape[1])]
     heights = _heights(samples[:, None, :] - a[:, level, None], slopes[:, level, None])
     # Close points count more, so that a guess gains little by leaning into the foot of a wall.
-    # Points below count against it, which keeps it off ceilings and roofs.
     near, close = ((np.abs(heights) <= limit).sum(axis=1) for limit in (distance, distance / 4))
-    scores = near + 2 * close - (heights < -distance).sum(axis=1)
-    best = level[scores.argmax()]
+    below = (heights < -distance).sum(axis=1)
+    low = below <= PLANE_MOST_BELOW
+    if not low.any():
+        return None
+    best = level[low][(near + 2 * close - below)[low].argmax()]
     return a[:, best], slopes[:, best]
 
 

@@ -1,7 +1,9 @@
 // The ground: below a height, or near a plane. The plane is the best of a fixed set of guesses
 // through low points, refined by least squares.
 
-enum Sum { INLIERS, SUM_X, SUM_Y, SUM_Z, SUM_XX, SUM_XY, SUM_YY, SUM_XZ, SUM_YZ, SQUARES, ABOVE, SUMS };
+enum Sum {
+  INLIERS, SUM_X, SUM_Y, SUM_Z, SUM_XX, SUM_XY, SUM_YY, SUM_XZ, SUM_YZ, SQUARES, ABOVE, HIGHER, SUMS
+};
 static_assert(SUMS <= MAX_SUMS, "partial_sums is too small");
 
 // A scattered point of the list for each seed.
@@ -51,17 +53,17 @@ KERNEL ground_guess(const Workspace w, int list) {
   if (!within_tilt(frame, plane)) return;
 
   // Close points count more, so that a guess gains little by leaning into the foot of a wall.
-  // Points below count against it, which keeps it off ceilings and roofs.
   const Heights heights(plane);
-  int score = PLANE_SAMPLES + 1;  // so that it stays above 0
+  int score = PLANE_SAMPLES + 1, below = 0;  // the score stays above 0
   for (int k = threadIdx.x; k < PLANE_SAMPLES; k += BLOCK) {
     const double height = heights(pick(w, list, PLANE_GUESSES * 3 * PLANE_TRIES + k) - plane.anchor);
     score += __syncthreads_count(fabs(height) <= frame.ground_distance);
     score += 2 * __syncthreads_count(fabs(height) <= frame.ground_distance / 4);
-    score -= __syncthreads_count(height < -frame.ground_distance);
+    below += __syncthreads_count(height < -frame.ground_distance);
   }
-  if (threadIdx.x == 0) {
+  if (threadIdx.x == 0 && below <= PLANE_MOST_BELOW) {
     w.guesses[guess] = plane;
+    score -= below;
     atomicMax(&frame.report.best_guess, score * PLANE_GUESSES + PLANE_GUESSES - 1 - guess);
   }
 }
@@ -78,6 +80,7 @@ KERNEL ground_sums(const Workspace w, int list, double band) {
     const Vector p = w.xyz[w.lists[list][place]] - plane.anchor;
     const double height = heights(p);
     if (height > distance && height <= 3 * distance) sums[ABOVE] += 1;
+    if (height > 3 * distance && height <= 7 * distance) sums[HIGHER] += 1;
     if (!(fabs(height) <= distance)) continue;
     const double terms[] = {1,         p.x,       p.y,       p.z,       p.x * p.x,
                             p.x * p.y, p.y * p.y, p.x * p.z, p.y * p.z, height * height};
@@ -102,7 +105,8 @@ KERNEL ground_refine(const Workspace w) {
   plane.a = (xz * yy - yz * xy) / determinant;
   plane.b = (yz * xx - xz * xy) / determinant;
   plane.c = mz - plane.a * mx - plane.b * my;
-  if (within_tilt(*w.frame, plane)) *best_plane(w) = plane;
+  *best_plane(w) = plane;
+  if (!within_tilt(*w.frame, plane)) w.frame->report.best_guess = 0;
 }
 
 KERNEL ground_plane(const Workspace w, int list) {
@@ -112,9 +116,11 @@ KERNEL ground_plane(const Workspace w, int list) {
   if (best_plane(w)) {
     plane = *best_plane(w);
     const double* sums = frame_sums(w, SUMS);
-    const i64 inliers = sums[INLIERS], above = sums[ABOVE];
-    // A slice through walls or clutter has as many points in the layer above it. A floor has not.
-    found = 4 * inliers > 5 * above && (inliers - above) * (inliers - above) > 16 * (inliers + above);
+    // A slice through walls or clutter has as many points in the layers above it. A floor has not,
+    // though kerbs or grass may fill the first.
+    const i64 inliers = sums[INLIERS], above = fmin(sums[ABOVE], sums[HIGHER]);
+    const i64 excess = inliers - above;
+    found = 4 * inliers > 5 * above && excess * excess > 16 * (inliers + above);
     if (blockIdx.x == 0 && threadIdx.x == 0) {
       frame.report.plane_found = found;
       frame.report.plane_inliers = sums[INLIERS];
