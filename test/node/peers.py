@@ -1,7 +1,6 @@
 """Programs that the tests start beside the node: `python -m test.node.peers NAME ...`."""
 
 import contextlib
-import ctypes
 import sys
 import threading
 import time
@@ -23,21 +22,13 @@ def listen(topic):
 
 def faulty_node(*_):
     """The real node, in a process that makes an illegal access on the GPU once stdin closes."""
-    import cupy
-
     from gpu_cloud_node.node.main import main
+    from test.backends.faults import illegal_access
 
     def fault():
         sys.stdin.read()
-        source = 'extern "C" __global__ void stray(long long at) { *(volatile int*)at = 1; }'
-        kernel = cupy.RawKernel(source, "stray")
-        # Never freed: CuPy prints a traceback when it unloads a module from a dead context.
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(kernel.kernel))
-        try:
-            kernel((1,), (1,), (cupy.int64(8),))
-            cupy.cuda.runtime.deviceSynchronize()
-        except Exception as error:
-            print(f"the context is dead: {error}", flush=True)
+        illegal_access()
+        print("the context is dead", flush=True)
 
     threading.Thread(target=fault, daemon=True).start()
     return main()
