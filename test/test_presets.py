@@ -94,11 +94,11 @@ def test_ros_reads_the_same_settings(name):
 
 
 @lidars
-def test_kiss_icp_gets_real_times_that_span_the_sweep(run, source):
+def test_kiss_icp_gets_real_points_whose_times_span_the_sweep(run, source):
     cloud, out = filtered(run, "kiss_icp", source)
     field = TIME_FIELDS[source]
     assert out.to_numpy().dtype.names == ("x", "y", "z", field)
-    assert np.isin(out.to_numpy()[field], cloud.to_numpy()[field]).all()
+    assert_measured(cloud, out)
     given = cloud.to_numpy()[field][in_range(cloud, "kiss_icp")]
     # Where the sweep closes on itself, a voxel takes the time of its start.
     assert np.ptp(out.to_numpy()[field]) > 0.9 * np.ptp(given)
@@ -110,12 +110,8 @@ def test_kiss_icp_gets_no_time_field_once_deskewed_as_the_preset_advises(run):
     settings = {**preset("kiss_icp"), "deskew.source": "twist", "fields.keep": ["x", "y", "z"]}
     result = run(truth.cloud, settings, motion=ConstantTwist((8, 0, 0), (0, 0, 0.5)))
     assert result.cloud.to_numpy().dtype.names == ("x", "y", "z")
-    true = truth.deskewed[in_range(truth.cloud, "kiss_icp")]
-    errors = [
-        np.linalg.norm(true[(np.floor(true * 2) == np.floor(point * 2)).all(1)].mean(0) - point)
-        for point in result.cloud.xyz()[::100]
-    ]
-    assert np.median(errors) < 0.001
+    for point in result.cloud.xyz()[::100]:
+        assert np.linalg.norm(truth.deskewed[truth.valid] - point, axis=1).min() < 0.005
 
 
 @lidars

@@ -18,6 +18,7 @@ def run_demo(
         link.spin_until(
             lambda: odometer.publisher.get_subscription_count() > 0, time.perf_counter() + 1
         )
+        link.next_diagnostics()  # by then the node has found us too, and loses no first twist
 
         def sweeps() -> Iterator[Frame]:
             for index in count():
