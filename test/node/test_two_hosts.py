@@ -53,6 +53,9 @@ def hosts(tmp_path):
         for number, host in enumerate(hosts, 1):
             host.run("echo 1 > /proc/sys/net/ipv6/conf/cable/disable_ipv6")  # it chatters
             assert host.run(f"ip address add 10.0.0.{number}/24 dev cable; ip link set cable up")
+        # The link comes up a moment later, and Fast DDS looks at the interfaces only once.
+        running = "until ip link show cable | grep -q 'state UP'; do sleep 0.05; done"
+        assert all(host.run(f'timeout {PATIENCE} sh -c "{running}"') for host in hosts)
         yield hosts
     finally:
         for host in hosts:
