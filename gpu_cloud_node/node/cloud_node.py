@@ -24,6 +24,7 @@ from .inputs import Input
 from .log import forward_log, log
 from .markers import BoxMarkers
 from .messages import to_msg
+from .motion_topic import MotionTopic
 from .motions import Motions
 from .parameters import Parameters
 from .scans import Frame, ScanMaker
@@ -49,7 +50,8 @@ class CloudNode(Node):
         steady = Clock(clock_type=ClockType.STEADY_TIME)  # runs while simulated time is paused
         self._feeds = Feeds(self, health, steady, self._advance)
         self._transforms = Transforms(self.get_clock(), self._feeds)
-        self._motions = Motions(health, self._feeds, self._transforms)
+        self._motions = Motions(self._transforms)
+        self._motion_topic = MotionTopic(health, self._feeds, self._motions)
         self._backlog = Backlog(health, ScanMaker(health, self._transforms, self._motions))
         self._markers = BoxMarkers(self, health)
         self._diagnostics = Diagnostics(self, health, self._pipeline)
@@ -96,7 +98,7 @@ class CloudNode(Node):
         if settings["ground.mode"] != "none" and self._ground is None:
             self._ground = self._cloud_publisher("ground")
         self._transforms.configure(settings)
-        self._motions.configure(settings)
+        self._motion_topic.configure(settings)
         self._markers.show(settings, settings["transform.target_frame"] or self._output_frame)
         if names != [source.name for source in self._inputs]:
             while self._inputs:

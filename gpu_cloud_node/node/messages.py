@@ -9,6 +9,9 @@ from sensor_msgs.msg import PointCloud2, PointField
 
 from ..cloud import Cloud, Layout
 from ..pipeline.geometry import from_quaternion
+from .values import stamp_ns_of, xyz_of, xyzw_of
+
+__all__ = ["matrix_of", "stamp_ns_of", "to_msg", "to_stamp"]
 
 
 def to_msg(cloud: Cloud) -> PointCloud2:
@@ -27,18 +30,6 @@ def to_msg(cloud: Cloud) -> PointCloud2:
 def to_stamp(stamp_ns: int) -> Time:
     sec, nanosec = divmod(stamp_ns, 10**9)
     return Time(sec=sec, nanosec=nanosec)
-
-
-def stamp_ns_of(stamp: Time) -> int:
-    return stamp.sec * 10**9 + stamp.nanosec
-
-
-def xyz_of(vector: Any) -> tuple[float, float, float]:
-    return vector.x, vector.y, vector.z
-
-
-def xyzw_of(quaternion: Any) -> tuple[float, float, float, float]:
-    return quaternion.x, quaternion.y, quaternion.z, quaternion.w
 
 
 def matrix_of(transform: Any) -> np.ndarray:

@@ -24,7 +24,9 @@ class TransformSource(Protocol):
 
 
 class MotionSource(Protocol):
-    frame: str  # the body that its messages describe
+    @property
+    def frame(self) -> str:
+        """The body that its messages describe."""
 
     def between(self, start_ns: int, end_ns: int, body: str) -> Motion:
         """The motion of the frame `body` over this time. Raises `NotYet`."""
@@ -67,9 +69,11 @@ class ScanMaker:
 
     def _scan(self, frame: Frame, index: int, cloud: Cloud, now: float) -> Scan:
         settings = self.settings
-        if not cloud.fields:
-            return Scan(cloud)
+        # As in `Pipeline.merge`, an empty cloud has no say unless there is no other.
         present = [other for other in frame.clouds if other is not None and other.fields]
+        present = [other for other in present if len(other)] or present
+        if cloud not in present:
+            return Scan(cloud)
         frame_stamp_ns = min(other.stamp_ns for other in present)
         motion, body_from_sensor = None, None
         if settings["deskew.source"] != "none":
@@ -132,6 +136,16 @@ class ScanMaker:
     def _fixed_target(self) -> str:
         fixed = self.settings["transform.source"] == "fixed"
         return self.settings["transform.target_frame"] if fixed else ""
+
+
+def tf_topics(settings: Settings) -> set[str]:
+    """The topics that a lookup can need under these settings."""
+    source, target = settings["transform.source"], settings["transform.target_frame"]
+    moves = source != "fixed" and (target or settings["merge.inputs"])
+    box_frames = {settings[f"crop.{name}.frame"] for name in settings["crop.boxes"]}
+    if not (moves or box_frames - {"", target} or settings["deskew.source"] != "none"):
+        return set()
+    return {"/tf_static"} if source == "tf_static" else {"/tf_static", "/tf"}
 
 
 def _wait(error: CloudError, until: float, now: float) -> None:

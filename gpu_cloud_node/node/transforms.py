@@ -13,7 +13,7 @@ from ..errors import CloudError
 from ..settings import Settings
 from .feeds import Feeds
 from .messages import matrix_of, stamp_ns_of
-from .scans import NotYet
+from .scans import NotYet, tf_topics
 from .topics import Inbox, Info, latched
 
 _DEPTH = 100
@@ -30,7 +30,7 @@ class Transforms:
 
     def configure(self, settings: Settings) -> None:
         """/tf is busy on most robots, so the node listens only where its settings can need it."""
-        topics = _topics(settings)
+        topics = tf_topics(settings)
         for topic in self._inboxes.keys() - topics:
             self._feeds.close(self._inboxes.pop(topic))
             self.clear()
@@ -81,12 +81,3 @@ class Transforms:
         store = self._buffer.set_transform_static if static else self._buffer.set_transform
         for transform in transforms:
             store(transform, "unknown")
-
-
-def _topics(settings: Settings) -> set[str]:
-    source, target = settings["transform.source"], settings["transform.target_frame"]
-    moves = source != "fixed" and (target or settings["merge.inputs"])
-    box_frames = {settings[f"crop.{name}.frame"] for name in settings["crop.boxes"]}
-    if not (moves or box_frames - {"", target} or settings["deskew.source"] != "none"):
-        return set()
-    return {"/tf_static"} if source == "tf_static" else {"/tf_static", "/tf"}

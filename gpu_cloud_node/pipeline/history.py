@@ -17,13 +17,12 @@ _MAX_VALUE = 1e12  # beyond any speed or place, and safe to square and cube
 class MotionHistory:
     """Velocities or poses in order of time, at most `capacity` of them.
 
-    Samples may come in any order. Each `add` returns whether its sample was usable; `rejected`
-    counts those that were not. The samples that arrived first are the first to go, so one with a
-    stray stamp costs nothing. A change from velocities to poses, or back, starts afresh.
+    Samples may come in any order. Each `add` returns whether its sample was usable. The samples
+    that arrived first are the first to go, so one with a stray stamp costs nothing. A change from
+    velocities to poses, or back, starts afresh.
     """
 
     def __init__(self, capacity: int = 8192) -> None:
-        self.rejected = 0
         self._capacity = capacity
         self._times: list[int] = []
         self._samples: dict[int, tuple[float, ...]] = {}  # by time, in order of arrival
@@ -43,7 +42,6 @@ class MotionHistory:
     def add_pose(self, stamp_ns: int, translation: Sequence[float], xyzw: Sequence[float]) -> bool:
         """world_from_body, as a position and a quaternion."""
         if not math.hypot(*xyzw) > 1e-6:
-            self.rejected += 1
             return False
         return self._add(stamp_ns, (*translation, *xyzw), _POSE)
 
@@ -72,7 +70,6 @@ class MotionHistory:
         if len(values) != width:
             raise ValueError(f"a motion sample has {width} numbers, not {len(values)}")
         if not all(abs(value) <= _MAX_VALUE for value in values):  # NaN fails too
-            self.rejected += 1
             return False
         if width != self._width:
             self.clear()

@@ -47,13 +47,13 @@ def test_only_a_covered_time_has_motion():
     assert MotionHistory().motion(0, 1) is None
 
 
-def test_unusable_samples_are_counted_and_left_out():
+def test_unusable_samples_are_left_out():
     history = filled([0, 10])
     assert not history.add_twist(5, (math.nan, 0, 0), STILL)
     assert not history.add_imu(5, (0, math.inf, 0))
     assert not history.add_twist(5, (1e300, 0, 0), STILL)
     assert not history.add_pose(5, STILL, (0, 0, 0, 0))
-    assert (len(history), history.rejected) == (2, 4)
+    assert len(history) == 2
 
 
 def test_it_is_bounded_and_outlives_a_clock_that_goes_back():
