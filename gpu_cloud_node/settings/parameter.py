@@ -33,7 +33,11 @@ class Parameter:
         try:
             return getattr(self, f"_{self.kind}")(value)
         except (ValueError, OverflowError):
-            raise SettingsError(f"{self.name} must be {self.accepts}, not {value!r}") from None
+            message = f"{self.name} must be {self.accepts}, not {value!r}"
+            items = value if isinstance(value, list | tuple) else [value]
+            if self.kind in ("text", "names") and any(isinstance(i, int | float) for i in items):
+                message += "; quote a name that YAML reads as a number or a boolean, such as off"
+            raise SettingsError(message) from None
 
     @property
     def accepts(self) -> str:
@@ -79,17 +83,17 @@ class Parameter:
         return value.strip().lstrip("/") if self.name.endswith("frame") else value.strip()
 
     def _choice(self, value: Any) -> str:
-        # YAML reads `off` as false.
-        choice = "none" if value is False else self._text(value).lower()
+        choice = "off" if value is False else self._text(value).lower()  # YAML reads off as false
+        choice = "none" if choice == "off" else choice
         if choice not in self.choices:
             raise ValueError
         return choice
 
     def _names(self, value: Any) -> tuple[str, ...]:
-        # ROS reads a bare y as true, and a list cannot be empty there, so [""] stands for one.
         items = value if isinstance(value, list | tuple) else [value]
-        names = [self._text("y" if item is True else item) for item in items]
-        names = [name for name in names if name]
+        if "fields" in self.name:  # ROS reads the bare field y as true
+            items = ["y" if item is True else item for item in items]
+        names = [name for name in map(self._text, items) if name]  # [""] is ROS's empty list
         if len(set(names)) < len(names) or len(names) > self.high:
             raise ValueError
         return tuple(names)

@@ -28,7 +28,9 @@ exactly what each one does.
 - `ros2 param set /gpu_cloud voxel.leaf_size 0.5` applies between two frames. An invalid value is
   refused by name, and the old one stays.
 - A whole number serves where a decimal is expected, and a mode's name may have any letter case.
-- ROS has no empty list: write `[""]`. Quote the field `"y"`, which YAML reads as true.
+- ROS has no empty list: write `[""]`. Quote a name that YAML reads as a boolean or a number,
+  such as `"off"`, `"y"` or `"1"`.
+- Files are read as ROS reads them: `010` is octal, and aliases (`*name`) are refused.
 - An unknown key is a warning that gives the likely name.
 """
 

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from gpu_cloud_node import Settings, SettingsError
+from gpu_cloud_node.settings.parameter_file import MAX_FILE_BYTES
 
 CLEAN = """/**:
   ros__parameters:
@@ -43,7 +44,10 @@ def load(tmp_path):
         CLEAN.encode("utf-16"),
         CLEAN.replace("100.0", "100"),
         CLEAN.replace("100.0", "1e2"),
+        CLEAN.replace("100.0", "0x64"),
+        CLEAN.replace(" 100.0", "\t100.0\t# metres"),
         CLEAN.replace("nearest", "Nearest"),
+        CLEAN + "    outliers.mode: 'Off'\n    filter.drop_zeros: y\n",
         CLEAN.replace('"y"', "y"),
         CLEAN.replace("[0.2, 0.2, 0.2]", ".2"),
         CLEAN.replace("y:\n        min", "y.min"),
@@ -66,7 +70,12 @@ def test_yaml_as_people_type_it(load, text):
         (CLEAN.replace("100.0", "100,5"), "filter.max_range"),
         (CLEAN.replace("100.0", ""), "filter.max_range has no value"),
         (CLEAN.replace("[0.2, 0.2, 0.2]", "[[0.2]]"), "voxel.leaf_size"),
-        ("a: &a\n  b: *a\n", "nested too deeply"),
+        ("a: &a\n  b: *a\n", r"alias \*a in line 2"),
+        pytest.param("[" * 500, "nested too deeply", id="deep"),
+        pytest.param("#" * (MAX_FILE_BYTES + 1), "not a parameter file", id="huge"),
+        (CLEAN.replace("/**", "/gpu_*"), r"/gpu_\* is no node's name"),
+        (CLEAN + "    crop.boxes: [on]\n", "crop.boxes.*quote"),
+        (CLEAN + "    transform.target_frame: 1\n", "transform.target_frame.*quote"),
         (b"\xff\xd8\xff\xe0", "not valid YAML"),
     ],
 )
