@@ -25,6 +25,7 @@
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <test_depend>ament_index_python</test_depend>
   <test_depend>launch_pytest</test_depend>
   <test_depend>python3-hypothesis</test_depend>
   <test_depend>python3-pytest</test_depend>

@@ -3,7 +3,7 @@
 import os
 
 from launch import LaunchDescription
-from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction
 from launch_ros.actions import Node
 
 from gpu_cloud_node.environment import PROFILE_VARIABLES, dds_environment, share_path
@@ -51,9 +51,6 @@ def generate_launch_description():
         ("use_sim_time", "", "true follows /clock; empty leaves it to the parameter file."),
         ("respawn", "false", "true restarts the node when it exits, as after a GPU fault."),
     ]
-    return LaunchDescription(
-        [
-            *(DeclareLaunchArgument(n, default_value=v, description=d) for n, v, d in arguments),
-            OpaqueFunction(function=node),
-        ]
-    )
+    declared = [DeclareLaunchArgument(n, default_value=v, description=d) for n, v, d in arguments]
+    # Without the group, our defaults would replace those of a file that includes this one.
+    return LaunchDescription([GroupAction([*declared, OpaqueFunction(function=node)])])

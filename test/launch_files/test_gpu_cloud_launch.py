@@ -13,7 +13,7 @@ import launch_pytest
 import tf2_ros
 from ament_index_python import PackageNotFoundError, get_package_share_directory
 from launch import LaunchDescription
-from launch.actions import IncludeLaunchDescription, RegisterEventHandler
+from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription, RegisterEventHandler
 from launch.event_handlers import OnProcessExit, OnProcessStart
 from sensor_msgs.msg import PointCloud2
 from sensor_msgs_py import point_cloud2
@@ -84,13 +84,15 @@ def description(launched, profile, tmp_path):
             IncludeLaunchDescription(
                 f"{share}/launch/gpu_cloud.launch.py", launch_arguments=arguments.items()
             ),
+            DeclareLaunchArgument("odom", default_value="the includer's own"),
             launch_pytest.actions.ReadyToTest(),
         ]
     )
 
 
 @pytest.mark.launch(fixture=description)
-def test_it_serves_with_the_yaml_and_tf_and_stops_cleanly(launched, profile):
+def test_it_serves_with_the_yaml_and_tf_and_stops_cleanly(launched, profile, launch_context):
+    assert launch_context.launch_configurations["odom"] == "the includer's own"
     launched.sync(launched.points, launched.dynamic.pub_tf)
     assert launched.get("use_sim_time") is True
     assert profile in launched.events[0].env[PROFILE_VARIABLES[1]]
