@@ -70,7 +70,10 @@ class Cloud:
     @classmethod
     def from_numpy(cls, points: Any, stamp_ns: int = 0, frame_id: str = "") -> "Cloud":
         """Wrap a structured array (2-D is an organised cloud) or plain x, y, z[, intensity]."""
-        points = np.asarray(points)
+        try:
+            points = np.asarray(points)
+        except ValueError as error:
+            raise CloudError(f"not an array of points: {error}") from error
         if points.dtype.names is None:
             points = _name_columns(points)
         if points.ndim not in (1, 2):
@@ -153,6 +156,8 @@ def _plain_rows(
             f"data is too short: {len(data)} bytes, but {width} x {height} points "
             f"of {step} bytes need {size}"
         )
+    if height == 0 and 0 < row <= len(data):
+        return data[:0], ("the driver sends points but a height of 0, so its clouds are empty",)
     if size == 0 or row_step == row:
         return data[:size], ()
     if row_step > row and len(data) >= row_step * (height - 1) + row:
@@ -183,4 +188,5 @@ def _name_columns(points: np.ndarray) -> np.ndarray:
         )
     kind = "<f4" if points.dtype.kind == "f" and points.dtype.itemsize <= 4 else "<f8"
     dtype = np.dtype([(name, kind) for name in (*XYZ, "intensity")[: points.shape[1]]])
+    _check_size(len(points), 1, dtype.itemsize)  # before the conversion allocates
     return np.ascontiguousarray(points, kind).reshape(-1).view(dtype)

@@ -67,6 +67,11 @@ def test_a_wrong_row_step_is_served_with_one_warning(run, caplog, shape, row_ste
     assert sum("row_step" in text for text in caplog.messages) == 1 + (run.twin is not None)
 
 
+def test_points_under_a_height_of_zero_are_not_lost_silently(run):
+    result = run(Cloud.from_msg(message(PLAIN, height=0)))
+    assert len(result.cloud) == 0 and "height of 0" in result.stats.warnings[0]
+
+
 @pytest.mark.parametrize("kind", [bytearray, list, memoryview, lambda b: array.array("B", b)])
 def test_data_in_any_container(kind):
     assert np.array_equal(
@@ -106,6 +111,12 @@ def test_an_array_that_is_no_cloud_is_refused(bad):
         Cloud.from_numpy(bad)
 
 
+@pytest.mark.filterwarnings("ignore:.*ragged")  # NumPy before 1.24 warns in place of raising
+def test_ragged_rows_are_refused():
+    with pytest.raises(CloudError):
+        Cloud.from_numpy([[1, 2, 3], [4, 5]])
+
+
 def test_strided_arrays_are_copied_with_their_padding():
     dtype = np.dtype({"names": list("xyz"), "formats": ["<f4"] * 3, "itemsize": 16})
     data = np.arange(64, dtype="u1")
@@ -122,5 +133,7 @@ resource.setrlimit(resource.RLIMIT_AS, (used + (16 << 20),) * 2)
 for claim in ({'width': 4 * 10**9}, {'width': 2**24}, {'height': 2**22, 'row_step': 2**31}):
     with pytest.raises(CloudError):
         Cloud.from_msg(message(PLAIN, is_bigendian=True, **claim))
+with pytest.raises(CloudError, match='limit'):
+    Cloud.from_numpy(np.broadcast_to(np.float32(1), (2**25, 3)))
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
