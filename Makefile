@@ -40,5 +40,7 @@ lock:
 	    --output-file requirements/$$ros.lock || exit; \
 	done
 
+# VENV may name the user's own environment. Ours holds made-for.
 clean:
-	rm -rf $(VENV) build dist *.egg-info
+	if [ -f "$(VENV)/made-for" ]; then rm -rf "$(VENV)"; fi
+	rm -rf build dist *.egg-info

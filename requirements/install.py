@@ -49,11 +49,11 @@ def prepare(venv: Path, purpose: str) -> None:
         shutil.rmtree(venv)
     if (venv / "bin" / "pip").exists():
         return
-    fresh = not venv.exists()
+    if not venv.exists():  # marked first, because a failed creation leaves the folder behind
+        venv.mkdir(parents=True)
+        made.write_text(purpose)
     if subprocess.call([sys.executable, "-m", "venv", str(venv)]):
         sys.exit("cannot create a virtual environment; on Ubuntu: sudo apt install python3-venv")
-    if fresh:
-        made.write_text(purpose)
 
 
 def link_sourced_ros(venv: Path) -> None:
@@ -72,8 +72,14 @@ def main(venv: Path, ros: str, group: str) -> None:
             import rclpy  # noqa: F401
             from numpy import __version__ as numpy
         except ImportError as error:
-            sys.exit(f"{sys.executable} cannot use the sourced ROS ({error}); set PYTHON")
+            sys.exit(
+                f"{sys.executable} cannot use the sourced ROS ({error}); set PYTHON to ROS 2's "
+                f"own, as in `make demo PYTHON=/usr/bin/python3`, or use a shell without ROS"
+            )
         pins = [f"numpy=={numpy}"]  # ROS's compiled modules were built against this one
+    elif not (HERE / f"{ros}.lock").exists():
+        pinned = ", ".join(sorted(path.stem for path in HERE.glob("*.lock")))
+        sys.exit(f"there are no wheels for ROS={ros}; source it and leave ROS out, or use {pinned}")
     elif (sys.platform, platform.machine()) != ("linux", "x86_64"):
         sys.exit(
             "the ROS wheels are for Linux on x86-64; elsewhere, install and source ROS 2 first"
