@@ -13,7 +13,7 @@ import numpy as np
 from ..cloud.layout import FLOAT32
 from .job import Plane
 
-POSE_STEPS = 64  # chord error at 100 m and 2 rad/s over 0.1 s: 0.12 mm
+POSE_STEPS = 32  # chord error at 100 m and 2 rad/s over 0.1 s: 0.5 mm
 MEAN_BITS = 29  # a float field's mean is exact to 2^-29 of its spread in the voxel
 COARSE_CELL = 1 << 21
 

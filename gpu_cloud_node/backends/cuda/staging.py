@@ -1,9 +1,8 @@
 """Copies host memory to the device, which is most of a frame's time.
 
-One core copies several times slower than the bus carries. The calling thread hands its share to
-the driver, which stages and transfers it in overlapping pieces. For a large cloud, helper threads
-copy the other shares into our own pinned memory, each in one call: every return to Python is a
-wait for the interpreter lock.
+One core copies several times slower than the bus carries. The driver stages a small cloud itself,
+in overlapping pieces. A large one goes into our own pinned memory on several threads, each with
+one copy call, since every return to Python is a wait for the interpreter lock.
 """
 
 import os
@@ -16,7 +15,7 @@ from cupy.cuda import runtime
 
 _THREADS_FROM = 3 << 20  # bytes; below this, waking a thread costs what it saves
 
-_Share = tuple[np.ndarray, np.ndarray, int, "SimpleQueue[int]"]  # to, from, start, where to report
+_Share = tuple[np.ndarray, np.ndarray, "SimpleQueue[None]"]  # to, from, and where to report
 
 
 def default_threads() -> int:
@@ -34,38 +33,33 @@ class Stager:
             threading.Thread(target=_help, args=(self._shares,), daemon=True).start()
 
     def copy(self, data: np.ndarray, pinned: np.ndarray, device: int, stream: int) -> None:
-        """`pinned` has the size of `data`. With `device` 0, the bytes all go there and stay."""
-        size = len(data)
-        if not size:
-            return
-        share = size if size < _THREADS_FROM else -(-size // (self._threads * 4096)) * 4096
-        starts = range(share, size, share)
-        done: SimpleQueue[int] = SimpleQueue()
+        """`pinned` has the size of `data`. With `device` 0, the bytes go there and stay."""
+        if self._threads > 1 and len(data) >= _THREADS_FROM:
+            self._copy_in_shares(data, pinned)
+            data = pinned
+        elif not device:
+            pinned[:] = data
+        if device and len(data):
+            runtime.memcpyAsync(
+                device, data.ctypes.data, len(data), runtime.memcpyHostToDevice, stream
+            )
+
+    def _copy_in_shares(self, data: np.ndarray, pinned: np.ndarray) -> None:
+        share = -(-len(data) // (self._threads * 4096)) * 4096
+        starts = range(share, len(data), share)
+        done: SimpleQueue[None] = SimpleQueue()
         for at in starts:
-            self._shares.put((pinned[at : at + share], data[at : at + share], at, done))
-        waiting = len(starts)
+            self._shares.put((pinned[at : at + share], data[at : at + share], done))
         try:
-            if device:
-                _send(data[:share], device, stream)
-            else:
-                pinned[:share] = data[:share]
-            while waiting:
-                waiting -= 1
-                at = done.get()
-                if device:
-                    _send(pinned[at : at + share], device + at, stream)
-        finally:
-            for _ in range(waiting):  # no helper may write into a later frame
+            pinned[:share] = data[:share]
+        finally:  # no helper may write into a later frame
+            for _ in starts:
                 done.get()
-
-
-def _send(data: np.ndarray, device: int, stream: int) -> None:
-    runtime.memcpyAsync(device, data.ctypes.data, len(data), runtime.memcpyHostToDevice, stream)
 
 
 def _help(shares: "SimpleQueue[_Share | None]") -> None:
     while (share := shares.get()) is not None:
         share[0][:] = share[1]  # NumPy releases the interpreter lock for this
-        share[3].put(share[2])
+        share[2].put(None)
         del share
     shares.put(None)  # for the next helper
