@@ -10,6 +10,7 @@ from ..errors import ToolError
 CLOUD_SUFFIXES = (".pcd", ".bin")
 RECORDING_SUFFIXES = (".bag", ".db3", ".mcap")
 MCAP_MAGIC = b"\x89MCAP0\r\n"
+ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 _KNOWN = "PCD, KITTI .bin, a folder of those, rosbag2 (sqlite3, MCAP) or a ROS 1 recording"
 _MAGIC = {b"#ROSBAG V": ".bag", b"SQLite format 3\0": ".db3", MCAP_MAGIC: ".mcap"}
@@ -20,7 +21,7 @@ _FOREIGN = {
     b"\x93NUMPY": "a NumPy file",
     b"PK\x03\x04": "a zip archive",
     b"\x1f\x8b\x08": "a gzip archive",
-    b"\x28\xb5\x2f\xfd": "a zstd archive",
+    ZSTD_MAGIC: "a zstd archive",
     b"\x89PNG": "a PNG image",
     b"\x7fELF": "a program",
     b"version https://git-lfs": "a Git LFS pointer",

@@ -10,6 +10,8 @@ from ..errors import ToolError
 
 _STEP = 16
 _FARTHEST = 1e8  # metres; other bytes read as floats soon exceed it
+_SAMPLE = 4096  # values; fewer say too little about the layout
+_CLEARLY_LESS = 0.7  # points whose four values are all equal give 0.75
 
 
 def read_kitti(path: Path) -> Cloud:
@@ -32,7 +34,20 @@ def read_kitti(path: Path) -> Cloud:
     text = size and re.fullmatch(rb"[\s -~]+", points[:64].tobytes())
     if text or np.count_nonzero(absurd) > 0.1 * absurd.size:
         raise ToolError(f"{path}: not a KITTI file: its bytes are no plausible float32 coordinates")
+    if (values := _values_per_point(points.ravel())) != 4:
+        raise ToolError(f"{path}: not a KITTI file: its values repeat by {values}, and not by 4")
     return Cloud.from_numpy(points)
+
+
+def _values_per_point(values: np.ndarray) -> int:
+    """A value resembles the same field of the next point more than it does another field."""
+    sample = np.clip(np.nan_to_num(values[:_SAMPLE]), -_FARTHEST, _FARTHEST)
+    others = [count for count in (3, 5, 6, 7) if len(values) % count == 0]
+    if len(sample) < _SAMPLE or not others:
+        return 4
+    change = {count: np.abs(sample[count:] - sample[:-count]).mean() for count in (4, *others)}
+    best = min(others, key=lambda count: (change[count], count))
+    return best if change[best] < _CLEARLY_LESS * change[4] else 4
 
 
 def write_kitti(path: Path, cloud: Cloud) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from ...cloud import Cloud
 from ...errors import CloudError
 from ..optional import require
-from .formats import one_line
+from .formats import ZSTD_MAGIC, one_line
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
 TF = "tf2_msgs/msg/TFMessage"
@@ -30,6 +30,8 @@ def decode(data: bytes, msgtype: str, ros1: bool) -> Any:
     try:
         return (store.deserialize_ros1 if ros1 else store.deserialize_cdr)(data, msgtype)
     except Exception as error:  # generated code, which fails on damaged bytes in many ways
+        if data[:4] == ZSTD_MAGIC:
+            raise CloudError("it is compressed; name the recording's folder, not a file") from error
         raise CloudError(f"not a valid {msgtype}: {one_line(error)}") from error
 
 

@@ -70,6 +70,8 @@ def _read_bytes(file: BinaryIO, header: Any, path: Path) -> np.ndarray:
         needed = 8 + packed
     if len(body) < needed:
         raise ToolError(f"{path}: truncated: {len(body)} bytes of points, but {needed} are needed")
+    if size and body[needed:].strip(b"\0\r\n"):  # PCL pads its files with zeros
+        _log.warning(f"{path}: {len(body) - needed} bytes follow the last point; check the header")
     whole = io.BytesIO(header.compose_header().encode() + body)
     points = require("pypcd4").PointCloud.from_fileobj(whole).pc_data
     if compressed:

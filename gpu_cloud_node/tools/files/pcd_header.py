@@ -67,7 +67,11 @@ def _fault(entries: dict[str, list[str]]) -> str:
     for key in ("COUNT", "WIDTH", "HEIGHT", "POINTS"):
         if not all(word.isdigit() for word in entries.get(key, ())):
             return f"{key} must be whole numbers, not {' '.join(entries[key])}"
-    for name, kind, size in zip(names, entries["TYPE"], entries["SIZE"]):
+    for name, kind, size, count in zip(names, entries["TYPE"], entries["SIZE"], entries["COUNT"]):
+        if name != "_" and names.count(name) > 1:
+            return f"FIELDS names {name!r} twice"
+        if not int(count):
+            return f"field {name!r} has COUNT 0"
         if kind + size not in _TYPES:
             return f"field {name!r} has TYPE {kind} and SIZE {size}, which is no type"
     if entries["DATA"][0] not in ENCODINGS:

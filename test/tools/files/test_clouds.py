@@ -6,7 +6,8 @@ import pytest
 from gpu_cloud_node import CloudError
 from gpu_cloud_node.tools.errors import ToolError
 from gpu_cloud_node.tools.files import read_clouds
-from test.support import data_file
+from gpu_cloud_node.tools.files.messages import CLOUD, encode_cloud, typestore
+from test.support import data_file, real_sweep
 from test.tools.recordings import FRONT, Bag, drive, identity
 
 SWEEPS = [identity(FRONT.sweep(index).cloud) for index in range(3)]
@@ -44,6 +45,20 @@ def test_messages_that_the_metadata_lists_are_missed(tmp_path):
         database.execute("DELETE FROM messages WHERE id > 100")
     with pytest.raises(ToolError, match="lists 3 messages, but 2"):
         list(read_clouds(path))
+
+
+def test_compressed_messages_are_read_from_the_folder_which_a_bare_file_asks_for(tmp_path):
+    from rosbags import rosbag2
+
+    writer = rosbag2.Writer(tmp_path / "z", version=8)
+    writer.set_compression(rosbag2.CompressionMode.MESSAGE, rosbag2.CompressionFormat.ZSTD)
+    with writer:
+        topic = writer.add_connection("/points", CLOUD, typestore=typestore(False))
+        writer.write(topic, 1, encode_cloud(FRONT.sweep(0).cloud, False))
+    assert [identity(cloud) for cloud in read_clouds(tmp_path / "z")] == SWEEPS[:1]
+    errors = []
+    assert not list(read_clouds(tmp_path / "z/z.db3", on_error=errors.append))
+    assert "name the recording's folder" in str(errors[0])
 
 
 def test_a_real_mcap_in_ros_1_encoding():
@@ -96,3 +111,17 @@ def test_foreign_files(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
     with pytest.raises((ToolError, CloudError), match=cause):
         next(read_clouds(tmp_path / name))
+
+
+@pytest.mark.parametrize("values", [3, 4, 5, 6])
+@pytest.mark.parametrize("name", ["velodyne_vlp16", "hesai_32", "ouster_os1_128_0", "rgbd_people"])
+def test_a_bin_file_with_other_than_four_values_a_point_is_refused(tmp_path, name, values):
+    xyz = real_sweep(name)[0].xyz()
+    xyz = xyz[np.isfinite(xyz).all(axis=1) & xyz.any(axis=1)][:8400]  # any count divides this
+    rest = [np.linspace(0, 1, 8400), np.arange(8400) % 16, np.zeros(8400)]
+    np.column_stack([xyz, *rest])[:, :values].astype("<f4").tofile(tmp_path / "a.bin")
+    if values == 4:
+        assert np.array_equal(next(read_clouds(tmp_path / "a.bin")).xyz(), xyz)
+    else:
+        with pytest.raises(CloudError, match="not a KITTI file: its values repeat"):
+            next(read_clouds(tmp_path / "a.bin"))

@@ -128,6 +128,8 @@ def test_64_bit_integers_become_floats_with_a_warning(tmp_path, caplog):
         ("SIZE 4 4 4 1", "SIZE 4 4 4", "SIZE has 3 values"),
         ("SIZE 4 4 4 1", "SIZE 4 4 4 3", "'ring' has TYPE U and SIZE 3"),
         ("x y z", "x y w", "no field 'z'"),
+        ("z ring", "z x", "FIELDS names 'x' twice"),
+        ("COUNT 1 1 1 1", "COUNT 1 1 1 0", "'ring' has COUNT 0"),
         ("ascii", "binary", "truncated: 24 bytes"),
         ("ascii", "zipped", "DATA"),
         ("DATA ascii", "", "no DATA line"),
@@ -137,3 +139,13 @@ def test_64_bit_integers_become_floats_with_a_warning(tmp_path, caplog):
 def test_damage_is_named(tmp_path, old, new, cause):
     with pytest.raises(CloudError, match=f"a.pcd: .*{cause}"):
         read(tmp_path, TEXT.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("rest", "warned"), [(bytes(4000), False), (b"\1" * 8, True)], ids=["0", "1"]
+)
+def test_bytes_after_the_last_point_get_a_warning_unless_padding(tmp_path, caplog, rest, warned):
+    header = TEXT.partition("ascii")[0] + "binary\n"
+    cloud = read(tmp_path, header.encode() + struct.pack("<3fB", 1, 2, 3, 4) * 2 + rest)
+    assert cloud.xyz().tolist() == [[1, 2, 3]] * 2
+    assert ("follow the last point" in caplog.text) == warned
