@@ -2,13 +2,13 @@
 
 import argparse
 import math
-from pathlib import Path
 
 import numpy as np
 
 from ..environment import share_path
 from ..settings import Settings
 from .errors import ToolError
+from .process.options import parameter_file
 
 NO_ROS = (
     "this needs ROS 2: source your distribution's setup.bash, or run `make demo` in the "
@@ -22,14 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rate", type=float, default=10.0, help="sweeps a second (default: 10)")
     add("--beams", type=int, default=64, help="the LiDAR's beams (default: 64)")
     add("--backend", choices=("auto", "cuda", "numpy"), help="overrides the parameter file's")
-    add("--params", type=Path, help="a parameter file in place of config/demo.yaml")
+    add("--params", metavar="FILE", help="a parameter file or a preset (default: demo)")
 
 
 def run(args: argparse.Namespace) -> int:
     for name, low, high in (("seconds", 0.1, 86400), ("rate", 1, 100), ("beams", 1, 1024)):
         if not low <= getattr(args, name) <= high:
             raise ToolError(f"--{name} must be from {low} to {high}, not {getattr(args, name)}")
-    params = args.params or share_path("config/demo.yaml")
+    params = parameter_file(args.params) or share_path("config/demo.yaml")
     Settings.from_yaml(params)  # a bad file is refused here, in one line
     try:
         from ..node.demo import run_demo

@@ -58,6 +58,11 @@ def test_the_node_does_not_outlive_it(ros, number):
     assert "Traceback" not in errors
 
 
+def test_takes_a_preset_by_name(ros):
+    text = output_of([*DEMO, "--seconds", "0.3", "--beams", "4", "--params", "kiss_icp"], ros)
+    assert re.search(r"^deskew +off$", text, re.MULTILINE)
+
+
 def test_says_so_when_the_node_cannot_start(ros, tmp_path):
     params = tmp_path / "params.yaml"
     params.write_text("/**:\n  ros__parameters: {backend: cuda, cuda.device: 999}\n")

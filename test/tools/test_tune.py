@@ -110,6 +110,16 @@ def test_a_box_in_another_frame_is_drawn_where_it_cuts(cli, monkeypatch):
     np.testing.assert_allclose(before[(in_box >= outline.low).all(axis=1)], after, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [("--set=filter.max_range=0.5", "no leaf leaves a point"), ("-o=tune.png", "both name")],
+)
+def test_no_useless_yaml_is_written(cli, options, cause):
+    np.ones((3, 4), "<f4").tofile("a.bin")
+    run = cli("tune", "a.bin", "--target-points", 1, options)
+    assert run.status == 1 and cause in run.err and list(Path().iterdir()) == [Path("a.bin")]
+
+
 def test_the_yaml_avoids_the_traps_of_ros(tmp_path):
     values = {
         "filter": {"fields": ["y"], "y.max": 100},

@@ -38,7 +38,7 @@ def judge_ros(facts: Mapping[str, Any]) -> Finding:
     distro, error = facts["distro"], facts.get("error", "")
     setup = f"source /opt/ros/{distro or '<distribution>'}/setup.bash"
     if "No module named 'rclpy'" in error and not distro:
-        detail = "not found; the node and `play` need it, the library and the other tools do not"
+        detail = "not found; the node, `play` and `demo` need it, and nothing else does"
         return Finding("ROS", "warn", detail, f"install ROS 2, then {setup}")
     if error:
         fix = (

@@ -51,17 +51,18 @@ def _holds(place: Path, source: Path) -> bool:
 
 @contextmanager
 def staged(output: Path) -> Iterator[Path]:
-    """A path to write to, in a hidden folder beside `output`, that takes its place on success."""
+    """A path to write to, in a hidden folder, that takes the place of `output` on success."""
     output = output.resolve()
-    output.parent.mkdir(parents=True, exist_ok=True)
+    place = next(parent for parent in output.parents if parent.exists())
     try:
-        folder = Path(tempfile.mkdtemp(".partial", f".{output.name}.", output.parent))
+        folder = Path(tempfile.mkdtemp(".partial", f".{output.name[:50]}.", place))
     except OSError as error:
-        raise ToolError(f"cannot write in {output.parent}: {error.strerror}") from None
+        raise ToolError(f"cannot write in {place}: {error.strerror}") from None
     new, old = folder / output.name, folder / f"{output.name}.old"
     with _terminating_as_interrupt():
         try:
             yield new
+            output.parent.mkdir(parents=True, exist_ok=True)
             if output.is_dir() or (new.is_dir() and output.exists()):
                 output.rename(old)
             new.replace(output)

@@ -21,11 +21,13 @@ from ..files.writers import open_writer
 from ..optional import require
 from .destinations import FileDestination, RecordingDestination, TopicPlan
 from .frame import Frame, Tally
-from .options import add_input_arguments, given_values, load_settings, parameter_file
+from .options import add_input_arguments, given_values, load_settings, parameter_file, warn_unused
 from .replay import Replay
 from .sources import check_file_settings, file_frame
 
 _FILE_FORMATS = ("pcd", "bin")
+# Whoever names one of these expects a file in that format, and not a folder.
+_FOREIGN_SUFFIXES = (".csv", ".e57", ".las", ".laz", ".npy", ".npz", ".ply", ".txt", ".xyz")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -62,6 +64,10 @@ def run(args: argparse.Namespace) -> int:
     to_files = _writes_files(args, recorded)
     if args.ground and settings["ground.mode"] == "none":
         raise ToolError("--ground needs ground.mode: height or plane")
+    if to_files:
+        warn_unused(args, "OUT is not a recording", "output_topic", "keep_input")
+    else:
+        warn_unused(args, "OUT is a recording", "encoding")
     outputs = [args.output, *([Path(args.ground)] if args.ground and to_files else [])]
     _check_outputs(args, outputs)
 
@@ -96,6 +102,9 @@ def _writes_files(args: argparse.Namespace, recorded: bool) -> bool:
         if suffix in CLOUD_SUFFIXES:
             advice = f"name a folder as OUT, with --format {suffix[1:]}"
             raise ToolError(f"{args.input} holds many clouds and {args.output} one; {advice}")
+        if suffix in _FOREIGN_SUFFIXES or (not named and args.output.is_file()):
+            also = ", or end in .bag, .db3 or .mcap" if recorded else ""
+            raise ToolError(f"{args.output} has to be a folder{also}")
     elif not named:
         raise ToolError(f"{args.output} has to end in .pcd or .bin, as the input is one cloud")
     return not recorded or args.format in _FILE_FORMATS
@@ -179,7 +188,9 @@ def _progress(
 ) -> Iterator[Any]:
     if quiet:
         return iter(items)
-    stack.enter_context(require("tqdm.contrib.logging").logging_redirect_tqdm())
-    pace = {} if sys.stderr.isatty() else {"delay": 1, "mininterval": 1}  # spares a log file
+    pace = {"delay": 1, "mininterval": 1}  # spares a log file
+    if sys.stderr.isatty():
+        pace = {}
+        stack.enter_context(require("tqdm.contrib.logging").logging_redirect_tqdm())
     bar = require("tqdm").tqdm(items, total=total, unit=unit, **pace)
     return iter(stack.enter_context(bar))

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,8 @@ class FileDestination:
             write_pcd(path, cloud, style)
             return
         lost = [name for name in cloud.layout.named if name not in ("x", "y", "z", "intensity")]
+        if cloud.xyz().dtype == "float64":
+            lost.append("the precision of float64 coordinates")
         if lost and not self._warned:
             self._warned = True
             _log.warning(f"a KITTI file has no place for {', '.join(lost)}; PCD keeps them")
@@ -86,4 +89,7 @@ class RecordingDestination:
 
 
 def _absolute(topic: str) -> str:
-    return "/" + topic.lstrip("/")
+    topic = "/" + topic.lstrip("/")
+    if not re.fullmatch(r"(/[A-Za-z_][A-Za-z0-9_]*)+", topic):
+        raise ToolError(f"{topic!r} is not a topic name, such as /points/filtered")
+    return topic

@@ -71,6 +71,12 @@ def load_settings(args: argparse.Namespace, values: dict[str, Any]) -> Settings:
         raise SettingsError(f"{' with '.join(sources)}: {error}") from None
 
 
+def warn_unused(args: argparse.Namespace, reason: str, *options: str) -> None:
+    for option in options:
+        if getattr(args, option):
+            _log.warning(f"--{option.replace('_', '-')} has no effect, as {reason}")
+
+
 def _parse_assignment(assignment: str) -> dict[str, Any]:
     key, equals, text = assignment.partition("=")
     key = key.removesuffix(":").strip()  # ROS writes key:=value

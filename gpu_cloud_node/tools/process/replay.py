@@ -21,6 +21,7 @@ from ..files.messages import CLOUD
 from ..files.recording import Message, Recording
 from .feeds import Feeds
 from .frame import Frame, Tally
+from .options import warn_unused
 
 _log = logging.getLogger("gpu_cloud_node")
 
@@ -64,6 +65,7 @@ class Replay:
         self, recording: Recording, settings: Settings, args: argparse.Namespace, tally: Tally
     ) -> None:
         self._recording, self._settings, self._tally = recording, settings, tally
+        warn_unused(args, "a recording names its own frames", "frame_id")
         self._topics = _input_topics(recording, settings, args)
         self.inputs = [c for topic in self._topics for c in recording.on([topic], CLOUD)]
         self._feeds = Feeds(recording, settings, args.motion_topic)

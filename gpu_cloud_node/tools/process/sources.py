@@ -1,6 +1,7 @@
 """The frames of a file, a folder or a recording."""
 
 import argparse
+import logging
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,10 @@ from ..files.formats import cloud_files, is_recording
 from ..files.pcd import Style
 from ..files.recording import Recording
 from .frame import Frame, Tally
+from .options import warn_unused
 from .replay import Replay
+
+_log = logging.getLogger("gpu_cloud_node")
 
 
 def read_frames(
@@ -46,6 +50,9 @@ def check_file_settings(settings: Settings, args: argparse.Namespace) -> None:
     """Refuses at once what would fail for every file, because files hold no topics and no TF."""
     if settings["merge.inputs"]:
         raise ToolError(f"merge.inputs needs a recording with those topics, not {args.input}")
+    warn_unused(args, "IN is not a recording", "topic", "motion_topic")
+    if settings["deskew.source"] != "none":
+        _log.warning(f"deskew.source needs a recording; {args.input} holds no motion")
     own, target = args.frame_id.lstrip("/"), settings["transform.target_frame"]
     if target not in ("", own) and settings["transform.source"] != "fixed":
         raise ToolError(

@@ -68,6 +68,8 @@ def run(args: argparse.Namespace) -> int:
         comment = "Written by gpu_cloud tune."
         if args.target_points:
             leaf, points = study.find(args.target_points)
+            if not points:
+                raise ToolError("no leaf leaves a point; the table above shows what removes them")
             marks[leaf] = "<- chosen"
             changes = {"voxel.leaf_size": study.edges(leaf), "voxel.target_points": 0}
             settings = Settings({**settings.changed(), **changes})
@@ -110,6 +112,8 @@ def _check(args: argparse.Namespace, settings: Settings, yaml_path: Path | None)
         if path:
             check_output(path, inputs, force)
     if args.picture:
+        if yaml_path and yaml_path.resolve() == args.picture.resolve():
+            raise ToolError(f"--output and --picture both name {yaml_path}")
         if args.picture.suffix.lower() not in FORMATS:
             raise ToolError(f"{args.picture} has to end in one of {', '.join(FORMATS)}")
         require("matplotlib")

@@ -54,7 +54,7 @@ def _describe_time(cloud: Cloud, settings: Settings) -> str:
         return f"unusable, as {error}"
     return (
         f"{field.name}, {'absolute' if time.absolute else 'relative'}, in {time.unit_name}; "
-        f"the sweep runs from about {time.start * 1e3:.1f} to {time.end * 1e3:.1f} ms of the stamp"
+        f"the sweep spans about {time.start * 1e3:.1f} to {time.end * 1e3:.1f} ms from the stamp"
     )
 
 

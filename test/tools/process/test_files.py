@@ -93,13 +93,17 @@ def test_the_ground_goes_to_a_second_file(process):
         ("a.bin scans/0.bin", "--force"),
         ("scans out.pcd", "name a folder"),
         ("a.bin out.ply", ".pcd or .bin"),
+        ("bag out.ply", "has to be a folder"),
+        ("scans papers/thesis.tex --force", "has to be a folder"),
+        ("a.bin a.bin/out.pcd", "Not a directory"),
+        ("scans new/out --set transform.target_frame=base", "no TF"),
+        ("bag out --output-topic my-points", "not a topic name"),
         ("a.bin out.mcap", "not a recording"),
         ("bag out.bag", "ROS 2 recording"),
         ("gone.pcd out.pcd", "no such file"),
         ("a.bin out.pcd --params gone", "kiss_icp"),
         ("a.bin out.pcd --set voxel.leaf_size", "KEY=VALUE"),
         ("a.bin out.pcd --set voxel.leaf_size=0", "voxel.leaf_size must be"),
-        ("scans out --set transform.target_frame=base", "no TF"),
         ("bag out --keep-input --output-topic /points", "/points is taken"),
         ("bag out --set merge.inputs=[points,side]", "no PointCloud2 topic /side"),
     ],
@@ -114,6 +118,29 @@ def test_a_refusal_is_one_line_and_changes_nothing(process, arguments, cause):
     run = process(*arguments.split())
     assert run.status == 1 and cause in run.err and run.err.count("\n") == 1
     assert on_disk() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "warning"),
+    [
+        ("a.bin out.pcd --topic /points", "--topic has no effect"),
+        ("a.bin out.pcd --set deskew.source=imu", "a.bin holds no motion"),
+        ("bag out --format pcd --keep-input", "--keep-input has no effect"),
+        ("bag out --encoding ascii", "--encoding has no effect"),
+        ("bag out --frame-id base", "--frame-id has no effect"),
+    ],
+)
+def test_what_does_not_apply_gets_a_warning(process, arguments, warning):
+    drive(1).save(Path("bag"))
+    run = process(*arguments.split())
+    assert run.status == 0 and warning in run.log
+
+
+def test_kitti_output_warns_that_it_rounds_float64(process):
+    header = "FIELDS x y z\nSIZE 8 8 8\nTYPE F F F\nWIDTH 1\nHEIGHT 1\nDATA ascii\n"
+    Path("utm.pcd").write_text(header + "500000 5000000.2 1\n")
+    assert "float64" in process("utm.pcd", "new/folder/out.bin").log
+    assert kitti("new/folder/out.bin") == [[500000, 5000000, 1, 0]]
 
 
 def test_force_replaces_a_folder_whole(process):
