@@ -1,3 +1,4 @@
+import logging
 import os
 from functools import cache
 
@@ -15,6 +16,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# Importing ROS's launch package turns propagation off for new loggers, and `caplog` needs it.
+logging.getLogger("gpu_cloud_node").propagate = True
 
 
 @cache

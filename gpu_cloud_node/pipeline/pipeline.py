@@ -32,8 +32,8 @@ class Pipeline:
     at a time; pipelines share nothing.
     """
 
-    def __init__(self, settings: Settings | None = None) -> None:
-        self.settings = Settings() if settings is None else settings
+    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+        self.settings = _as_settings(settings or {})
         self.fallbacks: Counter[str] = Counter()  # frames that ran on NumPy, by `Stats.fallback`
         self._dispatcher = Dispatcher(self.settings)
         self._leaf = AdaptiveLeaf(self.settings)
@@ -51,8 +51,9 @@ class Pipeline:
         """The GPU in use, or why there is none."""
         return self._dispatcher.reason
 
-    def configure(self, settings: Settings) -> None:
+    def configure(self, settings: Mapping[str, Any]) -> None:
         """Change the settings between frames. After a `BackendError` the old ones stay."""
+        settings = _as_settings(settings)
         changed = {key for key, value in settings.items() if self.settings.get(key) != value}
         if not changed.isdisjoint(WORKSPACE_KEYS):
             old, self._dispatcher = self._dispatcher, Dispatcher(settings)
@@ -201,6 +202,10 @@ class Pipeline:
         dropped = dict.fromkeys(DROP_REASONS, 0)
         stats = Stats(self.backend, "", 0, 0, 0, 0, dropped, self._leaf.leaf, "off", None, ())
         return Result(empty, None if self.settings["ground.mode"] == "none" else empty, stats)
+
+
+def _as_settings(values: Mapping[str, Any]) -> Settings:
+    return values if isinstance(values, Settings) else Settings.from_dict(values)
 
 
 def _points_in_voxels(counts: dict[str, int]) -> int:

@@ -34,7 +34,7 @@ def test_importing_needs_only_numpy():
 
 
 def test_results_outlive_later_calls_and_the_pipeline(backend):
-    with Pipeline(Settings({"backend": backend, "max_points": 5000})) as pipeline:
+    with Pipeline({"backend": backend, "max_points": 5000}) as pipeline:
         views, copies = [], []
         for seed in range(6):
             views.append(pipeline.process(scatter(5000, seed)).cloud.to_numpy()["x"][::2])
