@@ -63,6 +63,11 @@ class MergeWindow(Generic[Item]):
         arrivals = [queue[0][0].arrived for queue in self._queues if queue]
         return min(arrivals) + self.window if arrivals else None
 
+    @property
+    def absent(self) -> list[int]:
+        """The inputs that have no cloud waiting."""
+        return [index for index, queue in enumerate(self._queues) if not queue]
+
     def add(self, index: int, stamp_ns: int, item: Item, now: float) -> bool:
         """False for a cloud whose frame has closed without it; that cloud is not kept."""
         step = self._cadences[index].add(stamp_ns)
@@ -100,8 +105,9 @@ class MergeWindow(Generic[Item]):
         """Stamps in one frame differ by less than this.
 
         n free-running sensors always fit into (n - 1) / n of a period, and a whole period apart
-        is the next sweep, however long the window is.
+        is the next sweep, however long the window is. A tenth of the rest allows for jitter:
+        sensors that are locked to even phases, against crosstalk, sit right on that limit.
         """
         periods = [cadence.period_ns for cadence in self._cadences if cadence.period_ns]
         period, inputs = min(periods, default=_USUAL_PERIOD_NS), len(self._queues)
-        return max(1, min(round(self.window * 1e9), period - period // inputs))
+        return max(1, min(round(self.window * 1e9), period - period * 9 // (10 * inputs)))

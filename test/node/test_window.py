@@ -1,5 +1,6 @@
 """Which clouds make a frame. Needs no ROS."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ def frames(window, arrivals):
     for index, stamp_ms, now in [*arrivals, (None, None, 1e9)]:
         closed += iter(lambda now=now: window.pop(now), None)
         if index is not None:
-            window.add(index, stamp_ms * MS, stamp_ms, now)
+            window.add(index, round(stamp_ms * MS), stamp_ms, now)
             closed += iter(lambda now=now: window.pop(now), None)
     assert not len(window)
     return closed
@@ -54,6 +55,14 @@ def test_free_running_sensors_pair_with_the_nearer_sweep():
     stamps = sorted([(100 * k, 0) for k in range(3)] + [(100 * k + 70, 1) for k in range(2)])
     arrivals = [(index, stamp, stamp / 1000) for stamp, index in stamps]
     assert frames(MergeWindow(2, 0.05), arrivals) == [[0, None], [100, 70], [200, 170]]
+
+
+@pytest.mark.parametrize("inputs", [2, 4, 5])
+def test_sensors_locked_to_even_phases_stay_together_despite_jitter(inputs):
+    jitter = np.random.default_rng(0).uniform(-0.5, 0.5, 20 * inputs)
+    stamps = (np.arange(20 * inputs) * 100 / inputs + jitter).tolist()
+    arrivals = [(k % inputs, stamp, stamp / 1000) for k, stamp in enumerate(stamps)]
+    assert frames(MergeWindow(inputs, 0.1), arrivals) == np.reshape(stamps, (20, -1)).tolist()
 
 
 def test_fast_sensors_do_not_pair_across_periods():
