@@ -1,6 +1,7 @@
 """The clouds between arrival and processing: in order, bounded, and each one accounted for."""
 
 from collections import deque
+from collections.abc import Callable
 from statistics import median_low
 
 from ..cloud import Cloud
@@ -15,12 +16,15 @@ _MAX_LAG = 0.1  # seconds of work that may stand before the newest frame
 
 
 class Backlog:
-    """A cloud passes the merge window, then waits for TF and motion, then is ready."""
+    """A cloud passes the merge window, then waits for TF and motion, then is ready.
 
-    def __init__(self, health: Health, maker: ScanMaker) -> None:
+    `fetch` has an input `add` what it holds unread, before a frame closes without it.
+    """
+
+    def __init__(self, health: Health, maker: ScanMaker, fetch: Callable[[int], None]) -> None:
         self.keeps_all = False  # serve every frame, however far behind
         self.costs: deque[float] = deque([0.0], maxlen=5)  # seconds that the last frames took
-        self._health, self._maker = health, maker
+        self._health, self._maker, self._fetch = health, maker, fetch
         self._topics: list[str] = []
         self._window: MergeWindow[tuple[Cloud, float]] | None = None
         self._waiting: deque[Frame] = deque()
@@ -88,7 +92,12 @@ class Backlog:
             self._window.clear()
 
     def _close_windows(self, now: float) -> None:
-        while self._window and (items := self._window.pop(now)):
+        while (window := self._window) and (deadline := window.deadline) is not None:
+            for index in window.absent if deadline <= now else ():
+                self._fetch(index)  # it may have come while the node was busy
+            items = window.pop(now)
+            if items is None:
+                return
             arrived = max(item[1] for item in items if item)
             self._waiting.append(Frame([item[0] if item else None for item in items], arrived))
             for topic, item in zip(self._topics, items):

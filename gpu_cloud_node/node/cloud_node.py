@@ -52,7 +52,8 @@ class CloudNode(Node):
         self._transforms = Transforms(self.get_clock(), self._feeds)
         self._motions = Motions(self._transforms)
         self._motion_topic = MotionTopic(health, self._feeds, self._motions)
-        self._backlog = Backlog(health, ScanMaker(health, self._transforms, self._motions))
+        maker = ScanMaker(health, self._transforms, self._motions)
+        self._backlog = Backlog(health, maker, lambda index: self._inputs[index].fetch())
         self._markers = BoxMarkers(self, health)
         self._diagnostics = Diagnostics(self, health, self._pipeline)
         self._inputs: list[Input] = []
@@ -75,7 +76,13 @@ class CloudNode(Node):
         )
 
     def close(self) -> None:
-        """Free the workspace, and destroy the node."""
+        """Log the totals, free the workspace, and destroy the node."""
+        counts, drops = self._health.counts, self._health.drops
+        reasons = "".join(f", {count} as {reason}" for reason, count in drops.items())
+        log.info(
+            f"stopping: received {counts['received']} clouds, published {counts['published']}, "
+            f"dropped {drops.total()}{reasons}; {len(self._backlog)} still waited"
+        )
         self._jumps.unregister()
         self._pipeline.close()
         self.destroy_node()
@@ -94,8 +101,9 @@ class CloudNode(Node):
     def _connect(self, settings: Settings) -> None:
         """Make the topics fit the settings."""
         topics = settings["merge.inputs"] or ("input",)
-        names = self._input_names(topics)
-        if settings["ground.mode"] != "none" and self._ground is None:
+        outputs = ("output",) if settings["ground.mode"] == "none" else ("output", "ground")
+        names = self._input_names(topics, outputs)
+        if "ground" in outputs and self._ground is None:
             self._ground = self._cloud_publisher("ground")
         self._transforms.configure(settings)
         self._motion_topic.configure(settings)
@@ -109,18 +117,19 @@ class CloudNode(Node):
         self._backlog.configure(settings, names)
         self._backlog.keeps_all = any(source.inbox.keeps_all for source in self._inputs)
 
-    def _input_names(self, topics: Sequence[str]) -> list[str]:
+    def _input_names(self, topics: Sequence[str], outputs: Sequence[str]) -> list[str]:
         try:
             names = [self.resolve_topic_name(topic) for topic in topics]
         except (RuntimeError, ValueError):
             raise SettingsError(f"merge.inputs {list(topics)} has an invalid topic name") from None
         if len(set(names)) < len(names):
             raise SettingsError(f"merge.inputs names a topic twice: {', '.join(names)}")
-        if self._output.topic_name in names:
-            raise SettingsError(
-                f"{self._output.topic_name} is both an input and the output; "
-                f"change the remapping or merge.inputs"
-            )
+        for output in map(self.resolve_topic_name, outputs):
+            if output in names:
+                raise SettingsError(
+                    f"{output} is both an input and the output; "
+                    f"change the remapping or merge.inputs"
+                )
         return names
 
     def _cloud_publisher(self, topic: str) -> Any:
@@ -133,11 +142,8 @@ class CloudNode(Node):
     def _advance(self) -> None:
         """Serve one frame if one is ready, and set the alarm for what remains."""
         backlog = self._backlog
-        now, deadline = monotonic(), backlog.deadline
+        now = monotonic()  # before reading, so that nothing times out on an unread message
         self._feeds.poll()
-        if deadline is not None and deadline <= now and len(self._inputs) > 1:
-            for source in self._inputs:  # the others may have come while the node was busy
-                source.inbox.poll()
         ready = backlog.pop(now)
         if ready is not None:
             started = monotonic()

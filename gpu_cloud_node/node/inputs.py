@@ -10,8 +10,8 @@ from sensor_msgs.msg import PointCloud2
 from ..cloud import Cloud
 from ..pipeline.window import Cadence
 from .health import Health
-from .messages import stamp_ns_of
 from .topics import CLOUD_DEPTH, Inbox, Info, best_effort
+from .values import stamp_ns_of
 
 DDS_ADVICE = "give the driver's process the DDS profile too (config/fastdds.xml, docs/node.md)"
 _GAP = 1.75  # periods; one missing cloud makes 2
@@ -41,6 +41,10 @@ class Input:
     def period(self) -> float:
         """Seconds between stamps, or 0 while that is unknown."""
         return (self._cadence.period_ns or 0) * 1e-9
+
+    def fetch(self) -> None:
+        """Read ahead of the executor. A deep queue gives only its next cloud."""
+        self.inbox.poll(1 if self.inbox.keeps_all else CLOUD_DEPTH)
 
     def _receive(self, msg: PointCloud2, info: Info) -> None:
         self.heard, self.silence_logged = monotonic(), False

@@ -4,14 +4,8 @@ import gc
 import os
 import signal
 import sys
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
-
-from ..environment import dds_environment
-from ..errors import BackendError, SettingsError
-from .allocator import keep_freed_memory
-from .arguments import readable_arguments
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -50,21 +44,37 @@ def main(args: Sequence[str] | None = None) -> int:
     """0 after a signal, 1 after a GPU failure that must not fall back, 2 for a bad set-up."""
     stop = _Stop()
     try:
+        return _run(list(sys.argv if args is None else args), stop)
+    finally:
+        stop.close()
+
+
+def _run(args: list[str], stop: _Stop) -> int:
+    # The imports take most of a second, so they come after the signal handlers.
+    import tempfile
+
+    from ..environment import dds_environment
+    from ..errors import BackendError, SettingsError
+    from .allocator import keep_freed_memory
+    from .arguments import readable_arguments
+    from .log import forward_log, log
+
+    try:
         import rclpy
         from rclpy.exceptions import ParameterException
         from rclpy.executors import SingleThreadedExecutor
         from rclpy.signals import SignalHandlerOptions
 
         from .cloud_node import CloudNode
-        from .log import forward_log, log
     except ImportError as error:
         print(f"the node needs ROS 2; source its setup.bash ({error})", file=sys.stderr)
         return 2
+    if stop.requested:
+        return 0
 
     forward_log(rclpy.logging.get_logger("gpu_cloud"))
     keep_freed_memory()
     os.environ.update(dds_environment(os.environ))
-    args = list(sys.argv if args is None else args)
     try:
         with tempfile.TemporaryDirectory() as folder:
             readable = readable_arguments(args, folder)
@@ -89,7 +99,7 @@ def main(args: Sequence[str] | None = None) -> int:
             node.report(fatal=str(error))
         return 1 if isinstance(error, BackendError) else 2
     finally:
-        stop.close()
+        stop.close()  # before the guard condition goes
         if node is not None:
             node.close()
         rclpy.try_shutdown()

@@ -95,16 +95,16 @@ class Inbox:
         # An override that deepens the queue asks for every message, however late.
         self.keeps_all = qos.history == HistoryPolicy.KEEP_ALL or qos.depth > self._batch
 
-    def poll(self) -> int:
+    def poll(self, most: int | None = None) -> int:
         """Receive what has arrived, and count it. A flood cannot hold the node here."""
-        subscription = self._subscription
-        for count in range(self._batch):
+        subscription, most = self._subscription, most or self._batch
+        for count in range(most):
             with subscription.handle:
                 taken = subscription.handle.take_message(subscription.msg_type, False)
             if taken is None:
                 return count
             self._receive(*taken)
-        return self._batch
+        return most
 
     def close(self) -> None:
         self._node.destroy_subscription(self._subscription)

@@ -40,6 +40,7 @@ NODE = ("-m", "gpu_cloud_node.node")
 class Ros:
     def __init__(self, folder):
         self.environment = {**isolated_environment(), "ROS_LOG_DIR": str(folder)}
+        self.environment["ROS_PYTHON_CHECK_FIELDS"] = "1"  # as Humble's messages always do
         path = [str(ROOT), *filter(None, [self.environment.get("PYTHONPATH")])]
         self.environment["PYTHONPATH"] = os.pathsep.join(path)
         self.context = self.new_context()

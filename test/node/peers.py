@@ -1,6 +1,7 @@
 """Programs that the tests start beside the node: `python -m test.node.peers NAME ...`."""
 
 import contextlib
+import os
 import sys
 import threading
 import time
@@ -32,6 +33,19 @@ def faulty_node(*_):
 
     threading.Thread(target=fault, daemon=True).start()
     return main()
+
+
+def interrupted_node(module, number, *_):
+    """The real node, which gets this signal while it imports that module."""
+    import runpy
+
+    def on_event(event, args):
+        if event == "import" and args[0] == module:
+            print("signalled", flush=True)
+            os.kill(os.getpid(), int(number))
+
+    sys.addaudithook(on_event)
+    runpy.run_module("gpu_cloud_node.node", run_name="__main__")
 
 
 def driver(count):

@@ -32,7 +32,7 @@ def shared(ros, backend, tmp_path_factory):
     rig = Rig(ros, tmp_path_factory.mktemp("shared"))
     try:
         yield rig.start({"backend": backend, "cuda.min_points": 0, "transform.source": "fixed"})
-        status = rig.status()
+        status = rig.status(lambda status: status.count("published") >= len(rig.outputs))
         assert status["backend"] == backend
         assert not [key for key in status if key.startswith("fallbacks.")]
     finally:

@@ -1,6 +1,7 @@
 """Several sensors through the node."""
 
-from itertools import permutations
+import signal
+from itertools import permutations, product
 
 import numpy as np
 
@@ -80,6 +81,27 @@ def test_merging_can_be_switched_on_and_off_live(rig):
     rig.set({"merge.inputs": [""]})
     assert stamp(rig.serve(small(stamp_ns=3 * SECOND))) == 3 * SECOND
     assert "dropped a cloud (reconfigured" in rig.log
+
+
+def test_deep_queues_get_every_frame_served_though_each_outlasts_the_window(rig):
+    topics = {name: rig.publisher(PointCloud2, name) for name in ("front", "rear")}
+    settings = {"merge.window": 0.001, "outliers.mode": "statistical", "outliers.mean_k": 20}
+    for name in topics:
+        key = f"qos_overrides.{rig.namespace}/{name}.subscription"
+        settings |= {f"{key}.reliability": "reliable", f"{key}.depth": 200}
+    rig.start(merging(*topics, **settings)).sync(*topics.values())
+    noise = np.random.default_rng(0).uniform(-50, 50, (500, 3))
+    rig.process.send_signal(signal.SIGSTOP)
+    for tenths, topic in product(range(120), topics.values()):
+        rig.send(small(noise, tenths * TENTH), topic)
+    rig.process.send_signal(signal.SIGCONT)
+    status = rig.status(received=240, pending=0)
+    assert not status.count("dropped.overload")  # a cloud that DDS delivers late may still be late
+
+
+def test_the_ground_topic_cannot_be_an_input(rig):
+    settings = merging("front", "ground", **{"ground.mode": "height"})
+    assert f"{rig.namespace}/ground is both an input and the output" in rig.refused(settings)
 
 
 def test_sensors_are_deskewed_to_the_earliest_stamp(rig):

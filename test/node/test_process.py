@@ -49,6 +49,27 @@ def test_a_signal_ends_it_cleanly(rig, number, busy):
     assert "ERROR" not in rig.log
 
 
+@pytest.mark.parametrize("module", ["yaml", "rclpy", "tf2_ros"])  # from first to last
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["SIGINT", "SIGTERM"])
+def test_a_signal_during_start_up_ends_it_cleanly(rig, number, module):
+    program = ("-m", "test.node.peers", "interrupted_node", module, str(number.value))
+    rig.launch({"transform.target_frame": "base"}, program=program)
+    assert rig.process.wait(PATIENCE) == 0, rig.log
+    assert "signalled" in rig.log
+
+
+def test_the_last_line_accounts_for_every_cloud(rig):
+    rig.start({"deskew.source": "imu", "deskew.timeout": 60})
+    broken = to_msg(small())
+    broken.width = 2
+    rig.serve(small())
+    rig.send(broken)
+    rig.send(small([(1, 1, 1), (2, 2, 2)], t=np.uint32([0, 10**8])))
+    rig.status(pending=1)
+    assert rig.stop() == 0
+    assert "received 3 clouds, published 1, dropped 1, 1 as malformed; 1 still waited" in rig.log
+
+
 def test_the_newest_cloud_wins_and_the_rest_are_counted(rig):
     rig.start(SLOW)
     msg = noise(30000)
