@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from gpu_cloud_node import Result
 from gpu_cloud_node.tools.bench.timing import Call
 from gpu_cloud_node.tools.bench.workload import same_bytes
 
@@ -26,7 +27,13 @@ def agreement(points: np.ndarray, expected: np.ndarray) -> float:
 
 def check_bytes(calls: Mapping[str, Call], case: str) -> Iterator[Failure]:
     """`calls` process the same cloud in ways that must not change a byte."""
-    (first, expected), *others = ((name, call().cloud) for name, call in calls.items())
-    for name, cloud in others:
-        if not same_bytes(cloud, expected):
+    return check_results({name: call() for name, call in calls.items()}, case)
+
+
+def check_results(results: Mapping[str, Result], case: str) -> Iterator[Failure]:
+    first, expected = next(iter(results.items()))
+    for name, result in results.items():
+        if result.stats.fallback:
+            yield Failure(f"{case}: {name} fell back to NumPy ({result.stats.fallback})")
+        if not same_bytes(result.cloud, expected.cloud):
             yield Failure(f"{case}: {first} and {name} give different bytes")

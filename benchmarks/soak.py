@@ -14,7 +14,8 @@ from gpu_cloud_node import Cloud, Pipeline, Settings
 from gpu_cloud_node.tools.simulation import DRIVERS, Lidar, rigid
 
 PARTS = 10
-CHECK_EVERY = 997  # frames between comparisons with NumPy's bytes
+MOST_GROWTH = (1.5, 1.02, 1.0)  # of p99, host memory and device memory
+CHECK_EVERY = 97  # frames between comparisons with NumPy's bytes
 
 
 def memory_mb(backend: str) -> tuple[float, float]:
@@ -39,7 +40,7 @@ def main() -> int:
     twin = Pipeline(Settings({**job, "backend": "numpy"}))
     sweeps = [Lidar(driver=name, beams=128).sweep().cloud.to_numpy() for name in DRIVERS]
     rng = np.random.default_rng(0)
-    differing = 0
+    differing, parts = 0, []
 
     print(pipeline.backend_reason)
     print("| Frames | p50 ms | p99 ms | Host MB | Device MB |\n|---|---|---|---|---|")
@@ -56,10 +57,13 @@ def main() -> int:
                 differing += not np.array_equal(result.cloud.data, expected)
         p50, p99 = np.percentile(times, [50, 99])
         host, device = memory_mb(args.backend)
+        parts.append(np.array([p99, host, device]))
         done = (part + 1) * len(times)
         print(f"| {done:,} | {p50:.3f} | {p99:.3f} | {host:.1f} | {device:.1f} |", flush=True)
     print(f"fallbacks: {dict(pipeline.fallbacks)}; checked frames that differ: {differing}")
-    return int(bool(differing or pipeline.fallbacks))
+    grown = (parts[-1] > parts[1] * MOST_GROWTH).any()  # the first part warms up
+    print("p99 or memory has grown" if grown else "p99 and memory are flat")
+    return int(bool(differing or grown or pipeline.fallbacks))
 
 
 if __name__ == "__main__":

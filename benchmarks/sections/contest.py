@@ -6,7 +6,7 @@ from gpu_cloud_node.tools.bench.display import Cell
 from gpu_cloud_node.tools.bench.native import Missing
 from gpu_cloud_node.tools.bench.timing import Call, Timing, once
 
-from ..checks import agreement, check_bytes
+from ..checks import agreement, check_results
 from ..context import CUDA, NUMPY, Context, why_no_gpu
 from ..peers.peer import Peer
 from ..report import Failure, Item, Note, Table, ratio
@@ -23,10 +23,12 @@ def contest(
     details: dict[str, list[Cell]] = {CUDA: [None, None, "missing"]}
     missing = {} if CUDA in ours else {CUDA: why_no_gpu()}
     labels, wrong = {}, set()
+    results = {}
     for name, call in ours.items():
         result, first = once(call)
+        results[name] = result
         details[name] = [first, len(result.cloud), "same bytes" if len(ours) > 1 else "reference"]
-    for failure in check_bytes(ours, title):
+    for failure in check_results(results, title):  # of the first calls, before any buffer is right
         yield failure
         wrong.add(CUDA)
         details[CUDA][2] = details[NUMPY][2] = "DIFFERENT BYTES"
@@ -45,6 +47,7 @@ def contest(
             wrong.add(name)
             yield Failure(f"{title}: only {share:.2%} of {name}'s output agrees with ours")
 
+    results.clear()  # held results would keep the pipeline from reusing their buffers
     timings = context.time(calls)
     table, pcl = Table(title, _HEADER), timings[PCL].p50 if PCL in timings else None
     for name, detail in details.items():

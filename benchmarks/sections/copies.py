@@ -11,10 +11,11 @@ from gpu_cloud_node.tools.bench.timing import Call, rotating
 from gpu_cloud_node.tools.bench.workload import JOB, buffers, open_pipeline, processing
 
 from ..checks import check_bytes
-from ..context import CUDA, OUSTER, VELODYNE, XYZI, Context, medians, require_gpu
+from ..context import CUDA, NUMPY, OUSTER, VELODYNE, XYZI, Context, medians, require_gpu
 from ..report import Item, Table, Target
 
 _ORDINARY, _PINNED, _STAGING = "Ordinary memory", "Pinned memory", "Host copy to pinned"
+_RATIOS = ("Over ordinary", "Over pinned")
 
 
 def floors(context: Context) -> Iterator[Item]:
@@ -22,7 +23,7 @@ def floors(context: Context) -> Iterator[Item]:
     table = Table(
         "One upload of the input and one download of the output's size, with no work between, "
         "beside the whole job; and one thread's copy of the input into pinned memory. Median ms.",
-        ["Cloud", "MB up", "MB down", _ORDINARY, _PINNED, _STAGING, CUDA, "Over ordinary"],
+        ["Cloud", "MB up", "MB down", _ORDINARY, _PINNED, _STAGING, CUDA, *_RATIOS],
     )
     with open_pipeline("cuda", JOB) as pipeline:
         for sweep in (XYZI, OUSTER, VELODYNE):
@@ -32,9 +33,10 @@ def floors(context: Context) -> Iterator[Item]:
             down = ours().cloud.data.nbytes
             p50 = medians(context.time({**_bare_copies(clouds, down), CUDA: ours}, 0.15))
             over = p50[CUDA] / p50[_ORDINARY]
-            table.rows.append([label, cloud.data.nbytes / 1e6, down / 1e6, *p50.values(), over])
+            megabytes = cloud.data.nbytes / 1e6, down / 1e6
+            table.rows.append([label, *megabytes, *p50.values(), over, p50[CUDA] / p50[_PINNED]])
             if sweep == VELODYNE:
-                yield Target(f"CUDA over its bare copies, {label}", over, "at most", 1.4)
+                yield Target(f"CUDA over its bare ordinary copies, {label}", over, "at most", 1.4)
     yield table
 
 
@@ -83,7 +85,8 @@ def memory(context: Context) -> Iterator[Item]:
             label, cloud = context.sweep(sweep)
             clouds = buffers(cloud)
             calls = {name: processing(pipeline, clouds) for name, pipeline in opened.items()}
-            yield from check_bytes(calls, label)
+            reference = processing(open_pipeline("numpy", JOB), clouds)
+            yield from check_bytes({NUMPY: reference, **calls}, label)
             table.rows.append([label, *medians(context.time(calls, 0.12)).values()])
     yield table
 

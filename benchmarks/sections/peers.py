@@ -22,7 +22,7 @@ _PEERS: dict[str, tuple[Callable[[Cloud], Peer], str]] = {
     _GICP: (partial(cpu.small_gicp, threads=8), f"{_BARE}; it splits some voxels"),
     "Open3D": (cpu.open3d, f"{_BARE}; its grid moves with the cloud"),
     "CuPy array calls": (gpu.cupy_arrays, f"{_FIELDS}cells beyond 21 bits"),
-    _THRUST: (gpu.thrust, f"{_FIELDS}cells beyond 21 bits; the copy out of its reused buffer"),
+    _THRUST: (gpu.thrust, f"{_FIELDS}cells beyond 21 bits"),
     "Thrust, 32-bit keys": (
         partial(gpu.thrust, key_bits=32),
         "as Thrust, and cells beyond 10 bits (128 m at this leaf)",

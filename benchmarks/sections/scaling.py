@@ -22,7 +22,7 @@ SIZES = (100, 300, 1_000, 3_000, 10_000, 100_000, 1_000_000, 10_000_000)
 LEAVES = (0.02, 0.05, 0.1, 0.25, 0.5, 1.0, 2.0)
 
 _PERIOD_MS = 100
-_PACED_FRAMES = 7
+_PACED_FRAMES = 10
 _Row = dict[str, float | int]
 
 
@@ -83,7 +83,7 @@ def break_even(ratios: Sequence[tuple[float, float]]) -> str:
 
 def _peers(clouds: list[Cloud]) -> dict[str, Call]:
     calls: dict[str, Call] = {}
-    with suppress(Missing):  # `peers` gives the reason, and checks their outputs
+    with suppress(Missing):  # `peers` gives the reason, and checks their outputs on real sweeps
         inputs = [PclCloud(cloud) for cloud in clouds]
         calls["PCL"] = rotating(partial(PclCloud.filter, leaf=LEAF), inputs)
     with suppress(Missing):
@@ -102,7 +102,7 @@ def _measure(
         row[f"{name} p50"], row[f"{name} p99"] = timings[name].p50, timings[name].p99
         if at_10_hz and timings[name].p50 < _PERIOD_MS:
             slow = paced(call, context.count(_PACED_FRAMES), 1000 / _PERIOD_MS)
-            row[f"{name} 10 Hz p50"], row[f"{name} 10 Hz p99"] = slow.p50, slow.p99
+            row[f"{name} 10 Hz p50"], row[f"{name} 10 Hz max"] = slow.p50, slow.p99
     return {**row, **{f"{name} p50": timings[name].p50 for name in peers}}
 
 

@@ -57,7 +57,10 @@ def test_steady_state_allocates_compiles_and_captures_nothing(monkeypatch):
 @pytest.mark.parametrize("threads", [1, 3])
 def test_every_way_of_uploading_gives_the_same_bytes(memory, threads):
     settings = CUDA.replace({"cuda.memory": memory, "cuda.copy_threads": threads})
-    clouds = [Lidar(driver=name).sweep().cloud for name in ("ouster", "robosense_xyzirtf")]
+    clouds = [
+        Lidar(driver=name, beams=127, columns=columns).sweep().cloud
+        for name, columns in (("ouster", 1024), ("robosense_xyzirtf", 1001), ("velodyne", 512))
+    ]
     with Pipeline(settings) as pipeline:
         assert memory in pipeline.backend_reason
         for cloud in clouds * 3:

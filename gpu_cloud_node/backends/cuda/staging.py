@@ -52,7 +52,7 @@ class Stager:
             self._shares.put((pinned[at : at + share], data[at : at + share], done))
         try:
             pinned[:share] = data[:share]
-        finally:  # no helper may write into a later frame
+        finally:  # or an interrupt during our share would leave helpers writing
             for _ in starts:
                 done.get()
 
