@@ -13,8 +13,6 @@ from .rows import pack, place_points, repack, turn_normals
 from .transform import round_to, transform
 from .voxel import voxel
 
-_BLOCK = 1 << 14  # points that pass the first stages together, and so stay in the cache
-
 
 class NumpyBackend:
     def __init__(self) -> None:
@@ -60,29 +58,18 @@ def _run(job: Job) -> Output:
 
 def _load(source: Source, plan: Plan, counts: dict[str, int]) -> tuple[np.ndarray, ...]:
     """One input's surviving points in the output frame, their row numbers, and all its rows."""
-    starts = range(0, max(len(source.cloud), 1), _BLOCK)
-    blocks = zip(*(_load_block(source, start, plan, counts) for start in starts))
-    xyz, index = (np.concatenate(parts, axis=-1) for parts in blocks)
+    in_sensor, index = filter_points(source, plan.settings["filter.drop_zeros"], counts)
+    in_sensor = deskew(in_sensor, index, source)
+    xyz = round_to(transform(in_sensor, source.target_from_sensor), plan.layout.xyz[0].datatype)
+    if source.boxes:
+        passed = np.flatnonzero(crop(xyz, in_sensor, source.boxes))
+        counts["crop"] += len(index) - len(passed)
+        xyz, index = xyz.take(passed, axis=1), index.take(passed)
     if not plan.repack:
         return xyz, index, source.cloud.rows
     rows = repack(source, plan)
     turn_normals(rows, index, source)
     return xyz, index, rows
-
-
-def _load_block(
-    source: Source, start: int, plan: Plan, counts: dict[str, int]
-) -> tuple[np.ndarray, np.ndarray]:
-    rows = source.cloud.rows[start : start + _BLOCK]
-    in_sensor, index = filter_points(rows, source.plan, plan.settings["filter.drop_zeros"], counts)
-    index += start
-    in_sensor = deskew(in_sensor, index, source)
-    xyz = round_to(transform(in_sensor, source.target_from_sensor), plan.layout.xyz[0].datatype)
-    if not source.boxes:
-        return xyz, index
-    passed = np.flatnonzero(crop(xyz, in_sensor, source.boxes))
-    counts["crop"] += len(index) - len(passed)
-    return xyz.take(passed, axis=1), index.take(passed)
 
 
 def _merge(loaded: list[tuple[np.ndarray, ...]]) -> tuple[np.ndarray, ...]:

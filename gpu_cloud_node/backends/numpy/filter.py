@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from ..job import SourcePlan
+from ..job import Source
 from .transform import squared_length
 
 
 def filter_points(
-    rows: np.ndarray, source: SourcePlan, drop_zeros: bool, counts: dict[str, int]
+    source: Source, drop_zeros: bool, counts: dict[str, int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """The coordinates and row numbers of the points that pass."""
+    rows = source.cloud.rows
     xyz = np.empty((3, len(rows)))
-    for axis, column in zip(xyz, source.layout.xyz):
+    for axis, column in zip(xyz, source.plan.layout.xyz):
         axis[:] = column.of(rows)
     squared = squared_length(xyz)
 
@@ -20,11 +21,11 @@ def filter_points(
         keep &= (xyz != 0).any(axis=0)
     valid = int(np.count_nonzero(keep))
 
-    low, high = source.range_squared
+    low, high = source.plan.range_squared
     keep &= (squared >= low) & (squared <= high)
     in_range = int(np.count_nonzero(keep))
 
-    for limit in source.limits:
+    for limit in source.plan.limits:
         values = limit.column.of(rows).astype(np.float64)
         if limit.invert:
             keep &= (values < limit.low) | (values > limit.high)
