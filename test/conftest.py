@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 from functools import cache
 
 import pytest
@@ -19,6 +20,9 @@ settings.load_profile("seeded")
 
 # Importing ROS's launch package turns propagation off for new loggers, and `caplog` needs it.
 logging.getLogger("gpu_cloud_node").propagate = True
+
+# A shell's background job ignores SIGINT, and the children that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @cache
