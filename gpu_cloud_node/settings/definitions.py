@@ -35,7 +35,8 @@ _ALL = (
     _choice("on_overflow", "cpu drop",
             "A frame above `max_points` runs on the CPU or is a counted drop, never truncated."),
     P("cuda.device", "int", 0, "The GPU's number.", 0, 1023),
-    P("cuda.min_points", "int", 0, "Smaller frames stay on the CPU.", 0, MAX_POINTS),
+    P("cuda.min_points", "int", 0,
+      "Smaller frames stay on the CPU. The GPU was faster at every size measured.", 0, MAX_POINTS),
     _choice("cuda.memory", "auto pinned mapped",
             "`pinned` copies to the GPU; `mapped` lets it read host memory, which `auto` chooses "
             "on an integrated GPU."),
