@@ -199,8 +199,10 @@ def test_ground_markers_and_a_healthy_status(rig, backend):
     assert (box.header.frame_id, box.pose.position.x, box.scale.x) == ("lidar", 1, 4)
     assert box.pose.position.z + box.scale.z / 2 == 0
 
-    rig.wait(lambda: rig.serve(cloud) and rig.statuses and rig.statuses[-1].level == OK)
-    status = rig.statuses[-1]
+    def healthy():  # a status from before the first cloud is OK too, but has no frame in it
+        return next((s for s in rig.statuses if s.level == OK and "points_in" in s), None)
+
+    status = rig.wait(lambda: rig.serve(cloud) and healthy(), "a healthy status")
     assert (status["backend"], status.count("points_in")) == (backend, len(cloud))
     assert status.count("points_out") == len(expected.cloud)
     assert np.allclose(np.array(status["plane"].split(), float), (0, 0, 1, 1.8), atol=0.02)
