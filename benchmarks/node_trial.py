@@ -16,7 +16,7 @@ import psutil
 
 from gpu_cloud_node import Cloud
 from gpu_cloud_node.environment import PROFILE_VARIABLES, isolated_environment
-from gpu_cloud_node.node.transport.cdr import head_of
+from gpu_cloud_node.formats.cdr import head_of
 from gpu_cloud_node.tools.errors import ToolError
 
 PEER = ("-m", "benchmarks.hop")

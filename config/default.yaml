@@ -15,8 +15,8 @@
     cuda.device: 0
     # Smaller frames stay on the CPU. The GPU was faster at every size measured.
     cuda.min_points: 0
-    # `pinned`, which `auto` chooses, copies to the GPU. `mapped` lets it read host memory: slower
-    # on a discrete GPU, and untried on an integrated one. One of auto, pinned, mapped.
+    # `pinned`, which `auto` chooses, copies to the GPU. `mapped` lets it read host memory: no
+    # faster on a discrete GPU, and untried on an integrated one. One of auto, pinned, mapped.
     cuda.memory: auto
     # Threads that copy a large cloud into pinned memory; 0 chooses by the number of cores.
     cuda.copy_threads: 0

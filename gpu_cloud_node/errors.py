@@ -15,3 +15,7 @@ class SettingsError(ValueError):
 
 class BackendError(RuntimeError):
     """CUDA is unusable or has failed, and the settings forbid a fallback."""
+
+
+class ToolError(Exception):
+    """A file or a command cannot be used. The command line reports it in one line, and exits 1."""

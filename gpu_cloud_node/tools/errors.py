@@ -1,2 +1,3 @@
-class ToolError(Exception):
-    """A failure that the command line reports in one line, with exit status 1."""
+from ..errors import ToolError
+
+__all__ = ["ToolError"]

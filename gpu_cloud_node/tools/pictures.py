@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..optional import require
 from .errors import ToolError
-from .optional import require
 from .text import printable
 
 FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")

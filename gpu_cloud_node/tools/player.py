@@ -18,10 +18,10 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import PointCloud2
 
 from ..cloud import Cloud
+from ..formats.kinds import one_line
 from ..node.allocator import keep_freed_memory
 from ..node.messages import to_msg
 from .errors import ToolError
-from .files.formats import one_line
 from .playlist import STATIC, Playlist
 
 _log = logging.getLogger("gpu_cloud_node")

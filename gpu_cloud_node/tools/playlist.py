@@ -9,10 +9,10 @@ from typing import Any
 
 from ..cloud import Cloud
 from ..errors import CloudError
+from ..formats.messages import CLOUD, TF, typestore
 from ..sync.motions import MESSAGE_TYPES
 from .errors import ToolError
 from .files.clouds import describe, read_clouds
-from .files.messages import CLOUD, TF, typestore
 from .files.recording import Message, Recording
 from .files.robot_topics import RobotTopics
 from .stamps import restamped, shift

@@ -13,6 +13,7 @@ from sensor_msgs.msg import PointCloud2
 
 from ...cloud import Cloud
 from ...errors import CloudError
+from ...formats import cdr
 from ..health import Health
 from ..log import log
 from ..topics import (
@@ -24,7 +25,6 @@ from ..topics import (
     policy_of,
     rclpy_events,
 )
-from . import cdr
 from .doorbell import Doorbell
 from .fastdds import UdpPort
 from .libraries import Unavailable

@@ -13,12 +13,12 @@ from sensor_msgs.msg import PointCloud2
 
 from ...cloud import MAX_BYTES, Cloud, with_margins
 from ...errors import BackendError, CloudError, SettingsError
+from ...formats import cdr
 from ...pipeline import Pipeline
 from ...settings import Settings
 from ..log import log
 from ..messages import to_msg
 from ..topics import latched
-from . import cdr
 from .buffers import Buffers
 from .libraries import Unavailable
 from .rcl import NO_BYTES, Rcl, Receipt

@@ -1,4 +1,4 @@
-"""Cloud files and recordings: PCD, PLY, LAS, KITTI, nuScenes, rosbag2 and ROS 1."""
+"""Recordings, rosbag2 and ROS 1, and what may be overwritten."""
 
 from .clouds import read_clouds
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...cloud import Cloud
+from ...formats.kinds import ZSTD_MAGIC, reading
+from ...formats.livox import LIVOX_TYPES, decode_livox
+from ...formats.messages import CLOUD, decode
+from ...optional import require
 from ..errors import ToolError
-from ..optional import require
-from .formats import ZSTD_MAGIC, reading
-from .livox import LIVOX_TYPES, decode_livox
-from .messages import CLOUD, decode
 from .parts import Listed, find_parts
 from .storages import SqliteReader, make_connection, open_storage, ros2_ext
 

@@ -4,9 +4,16 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from ...formats.kinds import (
+    CLOUD_SUFFIXES,
+    METADATA,
+    RECORDING_SUFFIXES,
+    SIGNATURE,
+    first_bytes,
+    kind_of,
+)
+from ...formats.kitti import read_kitti
 from ..errors import ToolError
-from .formats import CLOUD_SUFFIXES, METADATA, RECORDING_SUFFIXES, SIGNATURE, first_bytes, kind_of
-from .kitti import read_kitti
 from .parts import read_metadata
 
 PARTIAL = ".partial"  # ends the name of the hidden folder in which a run's output grows

@@ -2,7 +2,7 @@
 
 from typing import Any, BinaryIO
 
-from ..optional import require
+from ...optional import require
 
 
 class Ros1McapWriter:

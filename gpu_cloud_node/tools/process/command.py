@@ -9,12 +9,12 @@ from time import perf_counter
 from typing import Any
 
 from ...errors import CloudError
+from ...formats.kinds import RECORDING_SUFFIXES, is_recording
+from ...formats.pcd_header import ENCODINGS
+from ...optional import require
 from ..errors import ToolError
-from ..files.formats import RECORDING_SUFFIXES, is_recording
-from ..files.pcd_header import ENCODINGS
 from ..files.recording import Recording
 from ..files.writers import open_writer
-from ..optional import require
 from ..pictures import check_picture
 from ..text import printable
 from .destinations import FileDestination, RecordingDestination, TopicPlan

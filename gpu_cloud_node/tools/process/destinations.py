@@ -11,13 +11,8 @@ import numpy as np
 
 from ... import LaserScan
 from ...cloud import Cloud
-from ...pipeline import Result
-from ...registration import Odometry
-from ...settings import Settings
-from ...sync.poses import runs_odometry
-from ..errors import ToolError
-from ..files.clouds import write_file
-from ..files.messages import (
+from ...formats import write_file
+from ...formats.messages import (
     CLOUD,
     ODOMETRY,
     SCAN,
@@ -26,7 +21,12 @@ from ..files.messages import (
     encode_scan,
     retyped,
 )
-from ..files.points import Style
+from ...formats.points import Style
+from ...pipeline import Result
+from ...registration import Odometry
+from ...settings import Settings
+from ...sync.poses import runs_odometry
+from ..errors import ToolError
 from ..files.recording import Message, Recording
 from ..files.replacing import SCAN_HEADER
 from ..files.writers import Writer

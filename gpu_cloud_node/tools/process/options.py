@@ -7,11 +7,11 @@ from typing import Any
 
 from ...environment import share_path
 from ...errors import SettingsError
+from ...optional import require
 from ...settings import Settings
 from ...settings.parameter_file import read_parameter_file
 from ...settings.settings import flatten
 from ..errors import ToolError
-from ..optional import require
 
 _log = logging.getLogger("gpu_cloud_node")
 

@@ -7,8 +7,8 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
+from ...formats.kinds import CLOUD_SUFFIXES, RECORDING_SUFFIXES
 from ..errors import ToolError
-from ..files.formats import CLOUD_SUFFIXES, RECORDING_SUFFIXES
 from ..files.replacing import check_output
 from ..files.staging import Staged
 from .options import parameter_file

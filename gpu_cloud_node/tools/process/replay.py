@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 from ...cloud import Cloud
 from ...errors import CloudError
+from ...formats.messages import CLOUD
 from ...settings import Settings
 from ...stages.deskew.table import sweep_interval
 from ...sync import Arrival, Backlog, CloudSet
 from ...sync.poses import needs_motion
 from ..errors import ToolError
 from ..files.clouds import describe
-from ..files.messages import CLOUD
 from ..files.recording import Message, Recording
 from .feeds import Feeds
 from .frame import NamedScans, Tally

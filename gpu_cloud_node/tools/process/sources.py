@@ -10,13 +10,13 @@ from pathlib import Path
 
 from ...cloud import Cloud
 from ...errors import CloudError
+from ...formats import read_file
+from ...formats.kinds import cloud_files, is_recording, recording_files
+from ...formats.points import Style
 from ...pipeline import Scan
 from ...settings import Settings
 from ...sync.poses import runs_odometry
 from ..errors import ToolError
-from ..files.clouds import read_file
-from ..files.formats import cloud_files, is_recording, recording_files
-from ..files.points import Style
 from ..files.recording import Recording
 from ..stamps import with_stamp
 from .frame import NamedScans, Tally

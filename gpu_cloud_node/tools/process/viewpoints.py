@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from ...formats.points import ORIGIN, Style
 from ...geometry import from_quaternion, to_quaternion
 from ...settings import Settings
 from ...stages.transform import fixed_transform
-from ..files.points import ORIGIN, Style
 
 _log = logging.getLogger("gpu_cloud_node")
 

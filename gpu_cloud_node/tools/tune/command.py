@@ -11,12 +11,12 @@ from statistics import mean
 from typing import Any
 
 from ...errors import CloudError
+from ...optional import require
 from ...pipeline import Pipeline, Result
 from ...settings import Settings
 from ..errors import ToolError
 from ..files.replacing import check_output
 from ..files.staging import Staged
-from ..optional import require
 from ..pictures import check_picture, is_comparison
 from ..process.frame import NamedScans, Tally
 from ..process.options import (

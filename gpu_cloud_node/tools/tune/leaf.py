@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...optional import require
 from ...pipeline import Pipeline, Result
 from ...settings import Settings
 from ...stages import STAGES
 from ...stages.voxel import Voxel
-from ..optional import require
 from ..process.frame import NamedScans
 
 _QUERIES = 20_000  # points per frame whose distance is measured

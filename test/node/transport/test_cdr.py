@@ -8,7 +8,7 @@ import pytest
 
 from gpu_cloud_node import Cloud
 from gpu_cloud_node.errors import CloudError
-from gpu_cloud_node.node.transport import cdr
+from gpu_cloud_node.formats import cdr
 from gpu_cloud_node.tools.simulation import DRIVERS, Lidar
 
 KIND = "sensor_msgs/msg/PointCloud2"

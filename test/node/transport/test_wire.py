@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from gpu_cloud_node.node.transport import cdr
+from gpu_cloud_node.formats import cdr
 from gpu_cloud_node.tools.simulation import Lidar
 from test.node.harness import SECOND, assert_carries, small, xyz
 

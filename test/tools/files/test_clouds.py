@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import CloudError
+from gpu_cloud_node.formats.messages import CLOUD, encode_cloud, typestore
 from gpu_cloud_node.tools.errors import ToolError
 from gpu_cloud_node.tools.files import read_clouds
-from gpu_cloud_node.tools.files.messages import CLOUD, encode_cloud, typestore
 from test.support import data_file, real_sweep
 from test.tools.recordings import FRONT, Bag, drive, identity
 

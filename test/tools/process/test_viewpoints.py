@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpu_cloud_node.formats.pcd import read_pcd
 from gpu_cloud_node.geometry import from_quaternion, from_rpy, to_quaternion
-from gpu_cloud_node.tools.files.pcd import read_pcd
 
 MOVE = {
     "transform__source": "fixed",

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...cloud import Cloud
+from ..cloud import Cloud
 from ..errors import ToolError
-from .formats import SIGNATURE, reading
+from .kinds import SIGNATURE, reading
 from .points import (
     Style,
     as_cloud,

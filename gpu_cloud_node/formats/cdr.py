@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...cloud import Cloud, Field, Layout
-from ...cloud.layout import check_field_count
-from ...errors import CloudError
+from ..cloud import Cloud, Field, Layout
+from ..cloud.layout import check_field_count
+from ..errors import CloudError
 
 _ORDERS = {b"\0\0": ">", b"\0\1": "<"}
 # Parameter lists and XCDR2, which ROS does not send for this type but DDS allows.

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ...cloud import Cloud
-from ...cloud.layout import XYZ
+from ..cloud import Cloud
+from ..cloud.layout import XYZ
 from ..errors import ToolError
 from ..optional import require
-from .formats import SIGNATURE, one_line, reading
+from .kinds import SIGNATURE, one_line, reading
 from .points import Style, as_cloud, check_size, colour_channels, columns_of, header_names, packed
 
 # LAS's own dimensions have fixed types, and its intensity is a uint16. A field that does not fit

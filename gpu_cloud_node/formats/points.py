@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...cloud import MAX_BYTES, MAX_POINT_STEP, MAX_POINTS, Cloud
-from ...cloud.layout import XYZ
+from ..cloud import MAX_BYTES, MAX_POINT_STEP, MAX_POINTS, Cloud
+from ..cloud.layout import XYZ
 from ..errors import ToolError
 
 ORIGIN = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)

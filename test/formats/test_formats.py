@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import Cloud, CloudError
+from gpu_cloud_node.formats import read_file, write_file
+from gpu_cloud_node.formats.points import Style
 from gpu_cloud_node.tools.files import read_clouds
-from gpu_cloud_node.tools.files.clouds import read_file, write_file
-from gpu_cloud_node.tools.files.points import Style
 from gpu_cloud_node.tools.simulation import DRIVERS, EPOCH_NS, Lidar
 from test.support import points
 from test.tools.recordings import Bag, clouds_on, command, typesys

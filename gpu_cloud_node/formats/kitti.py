@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...cloud import MAX_POINTS, Cloud
+from ..cloud import MAX_POINTS, Cloud
 from ..errors import ToolError
 from .points import check_size
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpu_cloud_node.tools.files.points import parse_rows
+from gpu_cloud_node.formats.points import parse_rows
 
 
 @pytest.mark.parametrize("kind", ["u1", "i1", "u2", "i4", "u4", "i8", "u8"])

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import Cloud, CloudError
+from gpu_cloud_node.formats.pcd import Style, read_pcd, write_pcd
+from gpu_cloud_node.formats.pcd_header import ENCODINGS
 from gpu_cloud_node.tools.files import read_clouds
-from gpu_cloud_node.tools.files.pcd import Style, read_pcd, write_pcd
-from gpu_cloud_node.tools.files.pcd_header import ENCODINGS
 from gpu_cloud_node.tools.simulation import DRIVERS, Lidar
 from test.support import data_file, points, real_sweep
 

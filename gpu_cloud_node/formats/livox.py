@@ -4,8 +4,8 @@ import struct
 
 import numpy as np
 
-from ...cloud import Cloud
-from ...errors import CloudError
+from ..cloud import Cloud
+from ..errors import CloudError
 
 LIVOX_TYPES = tuple(
     f"{package}/msg/CustomMsg"

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...cloud import Cloud
-from ...errors import CloudError
-from ...geometry import to_quaternion
+from ..cloud import Cloud
+from ..errors import CloudError
+from ..geometry import to_quaternion
 from ..optional import require
-from .formats import one_line
+from .kinds import one_line
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
 ODOMETRY = "nav_msgs/msg/Odometry"
