@@ -15,8 +15,8 @@ from ..sync import CloudSet
 from .arguments import file_warnings
 from .diagnostics import Diagnostics, full_name
 from .health import Health, Timing
-from .intake import Intake, check_topics
-from .layouts import check_layouts
+from .inputs.intake import Intake, check_topics
+from .inputs.layouts import check_layouts
 from .lifecycle import ManageableNode
 from .log import forward_log, log
 from .odometry import OdometryPublisher

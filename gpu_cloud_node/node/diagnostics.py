@@ -12,8 +12,8 @@ from rclpy.node import Node
 from ..backends.job import DEFAULT_OUTPUT
 from ..pipeline import Pipeline, Stats
 from .health import Health, Timing
-from .inputs import Input
-from .watch import Fault
+from .inputs.input import Input
+from .inputs.watch import Fault
 
 _COUNTS = "frames lost stamp_gaps deskew_corrected deskew_uncorrected motion_rejected"
 _GROUPS = ("missing.", "outputs.", "odometry.")  # counts that show once they exist

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import Cloud, Settings
-from gpu_cloud_node.node.vitals import Vitals, valid_points
+from gpu_cloud_node.node.inputs.vitals import Vitals, valid_points
 from gpu_cloud_node.tools.simulation import DRIVERS, Lidar
 
 GOOD = Cloud.from_numpy(np.ones((2000, 3), np.float32))

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..backends.job import DEFAULT_OUTPUT, Request
-from ..cloud import Cloud, Layout
-from ..errors import CloudError, SettingsError
-from ..pipeline import Scan
-from ..pipeline.jobs import Inputs, Planner
-from ..settings import Settings
+from ...backends.job import DEFAULT_OUTPUT, Request
+from ...cloud import Cloud, Layout
+from ...errors import CloudError, SettingsError
+from ...pipeline import Scan
+from ...pipeline.jobs import Inputs, Planner
+from ...settings import Settings
 
 
 def check_layouts(new: Settings, old: Settings, layouts: Sequence[Layout | None]) -> None:

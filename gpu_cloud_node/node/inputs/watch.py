@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from rclpy.node import Node
 
-from ..cloud import Cloud
-from ..settings import Settings
-from .log import log
+from ...cloud import Cloud
+from ...settings import Settings
+from ..log import log
 from .vitals import Vitals
 
 _DEAD = 2.5  # a silence this many times too long is an error

@@ -6,13 +6,13 @@ from time import monotonic
 
 from rclpy.node import Node
 
-from ..cloud import Cloud
-from ..errors import CloudError
-from ..sync import Arrival
-from ..sync.cadence import Cadence
-from .health import Health
-from .transport.subscription import CloudSubscription
-from .transport.wire import Wire
+from ...cloud import Cloud
+from ...errors import CloudError
+from ...sync import Arrival
+from ...sync.cadence import Cadence
+from ..health import Health
+from ..transport.subscription import CloudSubscription
+from ..transport.wire import Wire
 from .watch import Watch
 
 _GAP = 1.75  # periods; one missing cloud makes 2

@@ -8,17 +8,17 @@ from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
 
-from ..cloud import Layout
-from ..errors import SettingsError
-from ..pipeline import Pipeline
-from ..settings import Settings
-from ..sync import Backlog, CloudSet
+from ...cloud import Layout
+from ...errors import SettingsError
+from ...pipeline import Pipeline
+from ...settings import Settings
+from ...sync import Backlog, CloudSet
+from ..health import Health
+from ..log import log
+from ..transport.wire import Wire
 from .feeds import Feeds
-from .health import Health
-from .inputs import Input
-from .log import log
+from .input import Input
 from .pose_topics import PoseTopics
-from .transport.wire import Wire
 
 
 class Intake:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..cloud import Cloud
-from ..settings import Settings
+from ...cloud import Cloud
+from ...settings import Settings
 
 _SILENCE = 2.0  # seconds without a cloud, or three periods of a slow sensor
 _LASTING = 2.0  # seconds for which a fault must show, so that one odd cloud is none

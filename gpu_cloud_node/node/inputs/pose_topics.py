@@ -7,15 +7,15 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from ..errors import SettingsError
-from ..settings import Settings
-from ..sync import Backlog
-from ..sync.motions import MESSAGE_TYPES
-from ..sync.poses import tf_topics
-from ..sync.values import links_of
+from ...errors import SettingsError
+from ...settings import Settings
+from ...sync import Backlog
+from ...sync.motions import MESSAGE_TYPES
+from ...sync.poses import tf_topics
+from ...sync.values import links_of
+from ..health import Health
+from ..topics import Inbox, Info, best_effort, latched
 from .feeds import Feeds
-from .health import Health
-from .topics import Inbox, Info, best_effort, latched
 
 _DEPTH = 5000  # what a bag that is played fast may send during one slow frame
 _STATIC_DEPTH = 100

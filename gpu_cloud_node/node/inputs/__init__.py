@@ -1,0 +1,1 @@
+"""What the node receives: clouds of each kind, TF and motion, and the watch on each sensor."""
