@@ -9,13 +9,17 @@ from gpu_cloud_node.tools.simulation import (
     Crest,
     Drive,
     Hills,
+    Kind,
     Lidar,
+    Placed,
     Ramp,
     rigid,
+    robot_body,
     room,
     street,
+    warehouse,
+    warehouse_drive,
 )
-from gpu_cloud_node.tools.simulation.scenes import POLE
 
 MOUNT = rigid((1.0, -0.4, 1.9), (0.1, 0.3, 2.0))
 
@@ -30,8 +34,14 @@ def signed_distance(scene, points):
     centres, halves = (scene.low + scene.high) / 2, (scene.high - scene.low) / 2
     outside = np.abs(points[:, None] - centres) - halves
     radial = np.linalg.norm((points[:, None] - centres)[..., :2], axis=-1) - halves[:, 0]
-    flat = np.where(scene.kinds == POLE, radial, outside[..., :2].max(-1))
-    return np.maximum(flat, outside[..., 2]).min(1)
+    flat = np.where(
+        np.isin(scene.kinds, (Kind.POLE, Kind.PERSON)), radial, outside[..., :2].max(-1)
+    )
+    along, _, up = np.moveaxis(points[:, None] - centres, -1, 0)
+    over_slope = np.where(
+        scene.kinds == Kind.RAMP, up - along * halves[:, 2] / halves[:, 0], -np.inf
+    )
+    return np.maximum(np.maximum(flat, outside[..., 2]), over_slope).min(1)
 
 
 @pytest.mark.parametrize("scene, path", [(street(5), Arc(15, 1.2)), (room(), Arc(0.5, 1))])
@@ -128,3 +138,48 @@ def test_noise_is_seeded_and_has_the_given_size():
 def test_a_bad_option_is_named(name, value):
     with pytest.raises(ValueError, match=name):
         Lidar(room(), **{name: value})
+
+
+def test_the_warehouse_names_what_each_return_hit():
+    seen = set()
+    for x, y in ((3, 0), (14, -2), (19, -4.5), (33, -2)):
+        path, mount = Placed(Arc(1, 0.5), x, y, 1.0), rigid((0.2, 0, 0.9))
+        lidar = Lidar(
+            warehouse(), path, "ouster", 16, 120, mount, body=robot_body(), fov_deg=(-70, 20)
+        )
+        sweep = lidar.sweep(3)
+        scene, hits = lidar.scene.at(sweep.seconds), moved(sweep.world_from_sensor, sweep.deskewed)
+        poses = lidar.world_from_body(sweep.seconds + sweep.offsets)
+        own, solid = sweep.kinds == Kind.ROBOT, sweep.solids >= 0
+        on_body = moved(np.linalg.inv(poses[own]), hits[own])
+        assert np.abs(signed_distance(robot_body(), on_body)).max() < 1e-9
+        assert np.allclose(hits[sweep.kinds == Kind.YARD, 2], -1.2)
+        assert np.array_equal(sweep.kinds == Kind.NOTHING, ~sweep.valid)
+        assert (
+            np.median(abs(hits[sweep.ground, 2] - scene.height(*hits[sweep.ground, :2].T))) < 1e-9
+        )
+        rows, hits, origins = sweep.solids[solid], hits[solid], (poses @ mount)[solid, :3, 3]
+        assert np.array_equal(scene.kinds[rows], sweep.kinds[solid])
+        assert ((scene.low[rows] - 1e-9 < hits) & (hits < scene.high[rows] + 1e-9)).all()
+        assert np.abs(signed_distance(scene, hits)).max() < 1e-9
+        assert signed_distance(scene, origins + 0.9 * (hits - origins)).min() > 0
+        seen |= set(sweep.kinds)
+    assert seen >= set(Kind) - {Kind.CAR, Kind.FURNITURE, Kind.POLE, Kind.NOTHING}
+
+
+def test_the_warehouse_drive_closes_its_lap_on_a_clear_floor():
+    lidar = Lidar(warehouse(3), warehouse_drive(2.0))
+    seconds = np.arange(0, 60, 0.5)
+    places = lidar.world_from_body(seconds)[:, :3, 3]
+    assert not places[:, 2].any() and np.linalg.norm(np.diff(places, axis=0), axis=1).max() < 1.01
+    for moment, place in zip(seconds, places):
+        assert signed_distance(lidar.scene.at(moment), place[None] + (0, 0, 1.0)).min() > 0.7
+
+
+def test_a_seed_moves_only_the_goods_and_people_walk_back():
+    first, second = warehouse(0), warehouse(1)
+    fixed = [s.low[~np.isin(s.kinds, (Kind.GOODS, Kind.PALLET))] for s in (first, second)]
+    assert np.array_equal(*fixed) and not np.array_equal(first.low[-9:], second.low[-9:])
+    assert np.allclose(
+        [first.walkers[0].place(t) for t in (0, 5, 20)], [(2, -1), (8, -1), (14, -1)]
+    )

@@ -3,13 +3,15 @@
 lidar = Lidar(street(), Drive(), driver="velodyne", beams=32, columns=1024)
 sweep = lidar.sweep(0)  # .cloud, and the truth: .deskewed, .ground, .world_from_sensor
 hilly = street().on(Hills())  # or a Ramp, a Crest, or any function of x and y
+indoors = Lidar(warehouse(), warehouse_drive(), body=robot_body(), body_from_sensor=...)
 """
 
 from .drivers import DRIVERS, Driver
+from .indoors import pallet, robot_body, stairs, warehouse, warehouse_drive
 from .lidar import EPOCH_NS, Lidar, Sweep
-from .paths import Arc, Drive, Path, rigid
+from .paths import Arc, Drive, Path, Placed, rigid
 from .relief import Crest, Hills, Ramp, Relief
-from .scenes import Scene, room, street
+from .scenes import Kind, Scene, Walker, room, street
 
 __all__ = [
     "DRIVERS",
@@ -19,13 +21,21 @@ __all__ = [
     "Drive",
     "Driver",
     "Hills",
+    "Kind",
     "Lidar",
     "Path",
+    "Placed",
     "Ramp",
     "Relief",
     "Scene",
     "Sweep",
+    "Walker",
+    "pallet",
     "rigid",
+    "robot_body",
     "room",
+    "stairs",
     "street",
+    "warehouse",
+    "warehouse_drive",
 ]

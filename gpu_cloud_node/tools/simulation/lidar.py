@@ -9,13 +9,19 @@ from ...cloud import Cloud
 from .drivers import DRIVERS, Driver
 from .paths import Arc, Path, rigid
 from .raycast import cast
-from .scenes import GROUND, Scene, street
+from .scenes import Kind, Scene, street
 
 EPOCH_NS = 1_700_000_000 * 10**9
 
 # by kind of surface
-_INTENSITY = np.array([20.0, 90.0, 160.0, 230.0, 120.0])
-_COLOUR = np.array([0x505050, 0xC8A078, 0x2850C8, 0xDCDCDC, 0x8C5A28], "<u4").view("<f4")
+_INTENSITY = np.array([20.0, 90, 160, 230, 120, 20, 20, 70, 110, 200, 130, 150, 60, 40, 0])
+_COLOUR = np.array(
+    [
+        *(0x505050, 0xC8A078, 0x2850C8, 0xDCDCDC, 0x8C5A28, 0x606060, 0x404040, 0x909090),
+        *(0xD2B48C, 0xE07020, 0xB08850, 0xE0C020, 0xC03030, 0x202020, 0x505050),
+    ],
+    "<u4",
+).view("<f4")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +31,12 @@ class Sweep:
     cloud: Cloud
     world_from_sensor: np.ndarray  # at the stamp
     valid: np.ndarray  # false where there was no return
-    ground: np.ndarray
+    ground: np.ndarray  # on `Kind.GROUND` or `Kind.RAMP`
     deskewed: np.ndarray  # (N, 3) float64 in the sensor's frame at the stamp; NaN if not valid
     offsets: np.ndarray  # s from the stamp to the measurement
     seconds: float  # the stamp on the path's clock
+    kinds: np.ndarray  # the `Kind` of what was hit
+    solids: np.ndarray  # its row in `scene.at(seconds)`; -1 for the terrain, the robot and nothing
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +56,7 @@ class Lidar:
     seed: int = 0
     frame_id: str = "lidar"
     epoch_ns: int = EPOCH_NS  # the clock's reading at the path's time 0
+    body: Scene | None = None  # solids in the body's frame, which ride with the sensor
 
     def __post_init__(self) -> None:
         if self.driver not in DRIVERS:
@@ -75,9 +84,10 @@ class Lidar:
         """The body's linear and angular velocity in its own frame, (..., 3) each."""
         x, y, yaw, speed, yaw_rate = self.path.state(np.asarray(seconds, float))
         zero, climb = np.zeros_like(speed), self.scene.grade * speed * np.cos(yaw)
-        if (relief := self.scene.relief) is not None:
+        if self.scene.relief is not None or (self.scene.kinds == Kind.RAMP).any():
             dx, dy = 1e-4 * np.cos(yaw), 1e-4 * np.sin(yaw)
-            climb = climb + speed * (relief(x + dx, y + dy) - relief(x - dx, y - dy)) / 2e-4
+            height = self.scene.height
+            climb = speed * (height(x + dx, y + dy) - height(x - dx, y - dy)) / 2e-4
         return np.stack([speed, zero, climb], axis=-1), np.stack([zero, zero, yaw_rate], axis=-1)
 
     def sweep(self, index: int = 0) -> Sweep:
@@ -87,11 +97,11 @@ class Lidar:
         seconds = float(times[-1 if driver.stamp == "end" else 0])
         stamp_ns, world_from_sensor = self.stamp_ns(seconds), self.world_from_sensor(seconds)
         world_from_fan = self.world_from_sensor(times) @ _about_z(self._azimuths)
-        ranges, kinds = cast(self.scene, world_from_fan, self._elevations, self.max_range)
+        ranges, kinds, solids = self._cast(self.scene.at(seconds), world_from_fan)
         if self.noise:
             ranges += np.random.default_rng([self.seed, index]).normal(0, self.noise, ranges.shape)
         valid = np.isfinite(ranges) & (ranges > 0)
-        ranges[~valid] = np.nan
+        ranges[~valid], kinds[~valid], solids[~valid] = np.nan, Kind.NOTHING, -1
 
         stamped_from_fan = (np.linalg.inv(world_from_sensor) @ world_from_fan)[:, :3].T[..., None]
         forward, _, up, origins = stamped_from_fan
@@ -118,11 +128,31 @@ class Lidar:
             Cloud.from_numpy(points, stamp_ns, self.frame_id),
             world_from_sensor,
             arrange(valid).flatten(),
-            arrange(valid & (kinds == GROUND)).flatten(),
+            arrange((kinds == Kind.GROUND) | (kinds == Kind.RAMP)).flatten(),
             np.stack([arrange(axis) for axis in deskewed], axis=-1).reshape(-1, 3),
             arrange(offsets).flatten(),
             seconds,
+            arrange(kinds).flatten(),
+            arrange(solids).flatten(),
         )
+
+    def _cast(self, scene: Scene, world_from_fan: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Ranges, kinds and solids, (columns, beams) each."""
+        ranges, solids = cast(scene, world_from_fan, self._elevations, self.max_range)
+        terrain = Kind.YARD if scene.yard_depth else Kind.GROUND
+        kinds = np.append(scene.kinds, terrain).astype(np.uint8)[solids]
+        if self.body is not None:
+            own = self._body_ranges < ranges
+            ranges[own], kinds[own], solids[own] = self._body_ranges[own], Kind.ROBOT, -1
+        return ranges, kinds, solids
+
+    @cached_property
+    def _body_ranges(self) -> np.ndarray:
+        """The same in every sweep. Infinite where a ray misses the robot."""
+        assert self.body is not None
+        body_from_fan = self.body_from_sensor @ _about_z(self._azimuths)
+        ranges, solids = cast(self.body, body_from_fan, self._elevations, self.max_range)
+        return np.where(solids < 0, np.inf, ranges)
 
     def _values(
         self, driver: Driver, ranges: np.ndarray, kinds: np.ndarray, valid: np.ndarray

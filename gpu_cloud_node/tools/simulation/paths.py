@@ -1,4 +1,4 @@
-"""Paths in the x-y plane, exact at any time. Each starts at the origin, heading along x."""
+"""Paths in the x-y plane, exact at any time. Unless `Placed`, each starts at the origin along x."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,27 +34,26 @@ class Arc:
 _RADIUS = 10.0
 _LEFT, _RIGHT = (_RADIUS * np.pi / 2, 1 / _RADIUS), (_RADIUS * np.pi / 2, -1 / _RADIUS)
 # (length in m, curvature in 1/m) around three of the street's blocks, back to the start
-_LAP = np.array(
-    [
-        *[(15, 0), _LEFT, (30, 0), _LEFT, (30, 0), _RIGHT, (30, 0), _LEFT],
-        *[(30, 0), _LEFT, (80, 0), _LEFT, (65, 0)],
-    ]
+_LAP = (
+    *[(15, 0), _LEFT, (30, 0), _LEFT, (30, 0), _RIGHT, (30, 0), _LEFT],
+    *[(30, 0), _LEFT, (80, 0), _LEFT, (65, 0)],
 )
 
 
 @dataclass(frozen=True)
 class Drive:
-    """From rest, endless laps of 374 m through `street()`, turning left and right."""
+    """From rest, endless laps: by default 374 m through `street()`, turning left and right."""
 
     speed: float = 8.0
     ramp: float = 1.0  # s, the time constant of the start
+    lap: Sequence[tuple[float, float]] = _LAP  # legs of (length in m, curvature in 1/m)
 
     def state(self, seconds: np.ndarray) -> State:
         moving = np.maximum(seconds, 0.0)
         share = -np.expm1(-moving / self.ramp)
-        lengths, curvatures = _LAP.T
+        lengths, curvatures = np.array(self.lap).T
         starts = [np.zeros(3)]
-        for length, curvature in _LAP:
+        for length, curvature in self.lap:
             x, y, yaw = starts[-1]
             starts.append(np.array(_advance(x, y, yaw, length, length * curvature)))
         marks = np.cumsum(lengths) - lengths
@@ -64,6 +63,22 @@ class Drive:
         start = np.moveaxis(np.array(starts)[leg], -1, 0)
         x, y, yaw = _advance(start[0], start[1], start[2], along, along * curvatures[leg])
         return State(x, y, yaw, self.speed * share, self.speed * share * curvatures[leg])
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Another path, started at (x, y) with this heading."""
+
+    path: Path
+    x: float = 0.0
+    y: float = 0.0
+    yaw: float = 0.0
+
+    def state(self, seconds: np.ndarray) -> State:
+        x, y, yaw, speed, yaw_rate = self.path.state(seconds)
+        cos, sin = np.cos(self.yaw), np.sin(self.yaw)
+        x, y = self.x + cos * x - sin * y, self.y + sin * x + cos * y
+        return State(x, y, yaw + self.yaw, speed, yaw_rate)
 
 
 _Numbers = float | np.ndarray

@@ -4,24 +4,25 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .scenes import GROUND, POLE, Scene
+from .scenes import Kind, Scene
 
 
 def cast(
     scene: Scene, world_from_fan: np.ndarray, elevations: np.ndarray, max_range: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Range (inf for no return) and the kind of surface, each (columns, beams).
+    """Range (inf for no return) and the solid (-1 for the terrain), each (columns, beams).
 
     A fan lies in its frame's x-z plane; `world_from_fan` is (columns, 4, 4). `elevations` ascend.
     """
     origins, forward, up = (world_from_fan[:, :3, i].T[:, :, None] for i in (3, 0, 2))
     rays = forward * np.cos(elevations) + up * np.sin(elevations)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ranges = (scene.grade * origins[0] - origins[2]) / (rays[2] - scene.grade * rays[0])
+        below = scene.grade * origins[0] - scene.yard_depth - origins[2]
+        ranges = below / (rays[2] - scene.grade * rays[0])
         ranges[~(ranges > 0) | (scene.relief is not None)] = np.inf
-        kinds = np.full(ranges.shape, GROUND, np.uint8)
+        solids = np.full(ranges.shape, -1, np.int32)
         for solid, columns, beams in _candidates(scene, world_from_fan, elevations, max_range):
-            hit = _hit_cylinder if scene.kinds[solid] == POLE else _hit_box
+            hit = _SHAPES.get(scene.kinds[solid], _hit_box)
             low, high = (
                 corner[solid][:, None, None] - origins[:, columns]
                 for corner in (scene.low, scene.high)
@@ -29,13 +30,13 @@ def cast(
             enter, leave = hit(low, high, rays[:, columns, beams])
             closer = (enter > 0) & (enter <= leave) & (enter < ranges[columns, beams])
             np.copyto(ranges[columns, beams], enter, where=closer)
-            np.copyto(kinds[columns, beams], scene.kinds[solid], where=closer)
+            np.copyto(solids[columns, beams], solid, where=closer)
     if scene.relief is not None:
         ground = _hit_relief(scene, origins, rays, np.minimum(ranges, max_range))
-        kinds[ground < ranges] = GROUND
+        solids[ground < ranges] = -1
         ranges = np.minimum(ranges, ground)
     ranges[ranges > max_range] = np.inf
-    return ranges, kinds
+    return ranges, solids
 
 
 def _hit_relief(
@@ -48,7 +49,7 @@ def _hit_relief(
 
     def is_under(lines: np.ndarray, distance: np.ndarray) -> np.ndarray:
         x, y, z = lines[:3] + lines[3:] * distance
-        return z <= scene.height(x, y)
+        return z <= scene.terrain(x, y)
 
     lines = np.concatenate([np.broadcast_to(origins, rays.shape), rays]).reshape(6, -1)
     ends = limits.ravel()
@@ -120,3 +121,19 @@ def _hit_cylinder(
     half = np.sqrt(closest**2 - ((centre**2).sum(0) - radius**2) / square)  # NaN on a miss
     enter, leave = _hit_box(low[2:], high[2:], rays[2:])
     return np.maximum(enter, closest - half), np.minimum(leave, closest + half)
+
+
+def _hit_wedge(
+    low: np.ndarray, high: np.ndarray, rays: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    enter, leave = _hit_box(low, high, rays)
+    grade = (high[2] - low[2]) / (high[0] - low[0])
+    rising = rays[2] - grade * rays[0]  # against the slope
+    slope = (low[2] - grade * low[0]) / rising
+    return (
+        np.where(rising < 0, np.maximum(enter, slope), enter),
+        np.where(rising < 0, leave, np.minimum(leave, slope)),
+    )
+
+
+_SHAPES = {Kind.POLE: _hit_cylinder, Kind.PERSON: _hit_cylinder, Kind.RAMP: _hit_wedge}
