@@ -13,15 +13,15 @@ from ..pipeline import Pipeline, Result
 from ..settings import Settings
 from ..sync import CloudSet
 from .arguments import file_warnings
-from .diagnostics import Diagnostics, full_name
-from .health import Health, Timing
 from .inputs.intake import Intake, check_topics
 from .inputs.layouts import check_layouts
-from .lifecycle import ManageableNode
 from .log import forward_log, log
 from .odometry import OdometryPublisher
 from .outputs import Outputs, output_topics
 from .parameters import Parameters
+from .supervision.diagnostics import Diagnostics, full_name
+from .supervision.health import Health, Timing
+from .supervision.lifecycle import ManageableNode
 from .transport.wire import Wire
 
 

@@ -7,8 +7,8 @@ from rclpy.node import Node
 
 from ..settings import Settings
 from ..stages.crop.outline import NO_LIMIT, drawn_ends, outline
-from .health import Health
 from .log import log
+from .supervision.health import Health
 from .topics import latched, publisher
 
 _OPEN_SIDE = 100.0  # metres at which a side without a limit is drawn

@@ -14,9 +14,9 @@ from ..registration import Odometry
 from ..settings import Settings
 from ..sync.poses import of_base, runs_odometry
 from ..sync.transforms import TransformTree
-from .health import Health
 from .log import log
 from .messages import to_stamp
+from .supervision.health import Health
 from .topics import publisher
 
 TOPIC = "lidar_odom"

@@ -12,9 +12,9 @@ from ..pipeline import Result
 from ..settings import Settings
 from ..stages.scan.beams import LaserScan
 from ..sync.poses import runs_odometry
-from .health import Health
 from .markers import CropMarkers
 from .messages import to_scan_msg
+from .supervision.health import Health
 from .topics import CLOUD_DEPTH, publisher
 from .transport.publisher import CloudPublisher
 from .transport.wire import Wire

@@ -19,7 +19,7 @@ from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.subscription import Subscription
 
 from ..errors import SettingsError
-from .health import Health
+from .supervision.health import Health
 
 try:
     from rclpy import event_handler as rclpy_events

@@ -1,7 +1,7 @@
 """What a frame needs (matrices, limits, field rules), the choice of backend, and statistics."""
 
 from ..cloud.scan import Motion, Scan
-from .motion import ConstantTwist, PoseTrack, TwistTrack
+from ..motion.tracks import ConstantTwist, PoseTrack, TwistTrack
 from .pipeline import Pipeline
 from .result import Result, Stats
 

@@ -10,16 +10,16 @@ import numpy as np
 from ..backends.job import DEFAULT_OUTPUT
 from ..errors import BackendError, CloudError
 from ..geometry import IDENTITY, as_matrix
+from ..matching.method import STILL, DevicePoints
+from ..memory.odometry.guide import Guide
+from ..memory.odometry.sweep import Sweep
+from ..memory.odometry.tracker import Tracker
+from ..motion.tracks import ConstantTwist
 from ..registration import Odometry
-from ..registration.method import STILL, DevicePoints
-from ..registration.sweep import Sweep
-from ..registration.tracker import Tracker
 from ..settings import Settings
 from ..stages.transform import fixed_transform, frame_from_sensor
 from .dispatch import Dispatcher
-from .guide import Guide
 from .jobs import Inputs
-from .motion import ConstantTwist
 from .result import Later, Result
 
 _log = logging.getLogger("gpu_cloud_node")

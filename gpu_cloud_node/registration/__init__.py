@@ -1,6 +1,6 @@
-"""Registration of finished clouds, and odometry built on it. `method.py` describes the method."""
+"""Registration of one cloud to another, for the library."""
 
-from .odometry import Odometry
+from ..memory.odometry.odometry import Odometry
 from .pair import Linearization
 from .registration import Alignment, Registration
 

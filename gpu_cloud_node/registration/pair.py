@@ -6,9 +6,9 @@ import numpy as np
 
 from ..cloud import Cloud
 from ..errors import CloudError
+from ..geometry import poses
+from ..matching.method import MOST_POINTS, STILL, Fit, Motion
 from ..stages.sample import sample
-from . import poses
-from .method import MOST_POINTS, STILL, Fit, Motion
 
 SAMPLES = 32768  # of the source
 _SMALL_SCENE = 12  # cells; half of its points lie this near its centre

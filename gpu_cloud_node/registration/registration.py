@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..cloud import Cloud
+from ..matching import method
+from ..matching.engine import Engine
+from ..matching.method import MOST_POINTS, STILL, UNKNOWNS, Motion
+from ..matching.verdict import solve
 from ..settings import Settings
-from . import method
-from .engine import Engine
-from .method import MOST_POINTS, STILL, UNKNOWNS, Motion
 from .pair import SAMPLES, Linearization, Pair
-from .verdict import solve
 
 _LEAST_AGREEMENT, _LEAST_INLIER_SHARE = 0.55, 0.25
 _NO_PRIOR = np.zeros((UNKNOWNS, UNKNOWNS))

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..errors import CloudError
 from ..geometry import from_quaternion
+from ..geometry.quaternions import Numbers, Pose
 from .cloud_set import NotYet
-from .quaternions import Numbers, Pose
 from .timeline import KEPT_NS, Timeline
 
 _LEAST_SAMPLES = 512  # of each link, however old

@@ -8,7 +8,7 @@ import pytest
 
 from gpu_cloud_node.backends.cuda import load_nvrtc_wheels
 from gpu_cloud_node.backends.cuda.source import OPTIONS, stage_source
-from gpu_cloud_node.registration import kernels
+from gpu_cloud_node.matching import kernels
 from gpu_cloud_node.stages import STAGES
 
 # These use float32 only on the ground's grid, whose whole units cannot give a denormal.

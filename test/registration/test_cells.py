@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpu_cloud_node.registration import method
-from gpu_cloud_node.registration.cells import Cells
+from gpu_cloud_node.matching import method
+from gpu_cloud_node.matching.cells import Cells
 
 QUANTA = 2**method.QUANTUM_BITS
 

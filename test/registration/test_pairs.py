@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import Cloud, CloudError, Registration
-from gpu_cloud_node.geometry import exp_twist
-from gpu_cloud_node.registration import poses
+from gpu_cloud_node.geometry import exp_twist, poses
 from gpu_cloud_node.tools.simulation import rigid, room, street
 from test.registration.scenes import (
     CORRIDOR,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import Cloud, Settings
-from gpu_cloud_node.node.health import Health
+from gpu_cloud_node.node.supervision.health import Health
 from gpu_cloud_node.sync import Arrival, Backlog
 from test.support import points
 

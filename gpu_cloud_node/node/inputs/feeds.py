@@ -8,7 +8,7 @@ from rclpy.clock import Clock
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from ..health import Health
+from ..supervision.health import Health
 from ..topics import Inbox, Info
 
 _BATCH = 0.04  # seconds of messages that a cloud may have to read before it is served

@@ -10,7 +10,7 @@ from ...cloud import Cloud
 from ...errors import CloudError
 from ...sync import Arrival
 from ...sync.cadence import Cadence
-from ..health import Health
+from ..supervision.health import Health
 from ..transport.subscription import CloudSubscription
 from ..transport.wire import Wire
 from .watch import Watch

@@ -13,8 +13,8 @@ from ...errors import SettingsError
 from ...pipeline import Pipeline
 from ...settings import Settings
 from ...sync import Backlog, CloudSet
-from ..health import Health
 from ..log import log
+from ..supervision.health import Health
 from ..transport.wire import Wire
 from .feeds import Feeds
 from .input import Input

@@ -13,7 +13,7 @@ from ...sync import Backlog
 from ...sync.motions import MESSAGE_TYPES
 from ...sync.poses import tf_topics
 from ...sync.values import links_of
-from ..health import Health
+from ..supervision.health import Health
 from ..topics import Inbox, Info, best_effort, latched
 from .feeds import Feeds
 

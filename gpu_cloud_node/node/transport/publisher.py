@@ -5,7 +5,7 @@ from rclpy.qos import QoSProfile
 from sensor_msgs.msg import PointCloud2
 
 from ...cloud import Cloud
-from ..health import Health
+from ..supervision.health import Health
 from ..topics import CLOUD_DEPTH, publisher
 from .wire import Wire
 

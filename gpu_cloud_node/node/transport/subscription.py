@@ -14,8 +14,8 @@ from sensor_msgs.msg import PointCloud2
 from ...cloud import Cloud
 from ...errors import CloudError
 from ...formats import cdr
-from ..health import Health
 from ..log import log
+from ..supervision.health import Health
 from ..topics import (
     CLOUD_DEPTH,
     OVERRIDES,

@@ -9,14 +9,14 @@ from time import perf_counter
 
 import numpy as np
 
-from ..settings import Settings
-from ..stages.sample import MOST_SAMPLES
-from . import poses
-from .engine import ENGINE_KEYS, Engine
-from .method import STILL, Motion
+from ...geometry import poses
+from ...matching.engine import ENGINE_KEYS, Engine
+from ...matching.method import STILL, Motion
+from ...matching.verdict import LEAST_INLIERS, Verdict, solve
+from ...settings import Settings
+from ...stages.sample import MOST_SAMPLES
 from .odometry import Odometry, axes
 from .sweep import State, Sweep
-from .verdict import LEAST_INLIERS, Verdict, solve
 
 _log = logging.getLogger("gpu_cloud_node")
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import poses
-from .method import STILL, DevicePoints, Motion
+from ...geometry import poses
+from ...matching.method import STILL, DevicePoints, Motion
 
 
 class Sweep(NamedTuple):

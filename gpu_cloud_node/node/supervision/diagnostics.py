@@ -9,11 +9,11 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from ..backends.job import DEFAULT_OUTPUT
-from ..pipeline import Pipeline, Stats
+from ...backends.job import DEFAULT_OUTPUT
+from ...pipeline import Pipeline, Stats
+from ..inputs.input import Input
+from ..inputs.watch import Fault
 from .health import Health, Timing
-from .inputs.input import Input
-from .inputs.watch import Fault
 
 _COUNTS = "frames lost stamp_gaps deskew_corrected deskew_uncorrected motion_rejected"
 _GROUPS = ("missing.", "outputs.", "odometry.")  # counts that show once they exist

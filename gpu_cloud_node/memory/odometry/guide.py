@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..cloud.scan import Motion, Scan
-from ..geometry import as_matrix
-from ..registration import poses
-from ..registration.sweep import Sweep
+from ...cloud.scan import Motion, Scan
+from ...geometry import as_matrix, poses
+from .sweep import Sweep
 
 _STEPS = np.linspace(0.0, 1.0, 9)
 

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
+from ..geometry import poses
 from ..stages.sample import sample
-from . import method, poses
+from . import method
 from .cells import Cells
 from .method import LEVELS, UNKNOWNS, Fit, Motion
 

@@ -5,7 +5,7 @@ from uuid import uuid4
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
-from .log import log
+from ..log import log
 
 _PERIOD = 0.2  # seconds; the manager waits 2 s for the first beat
 _TIMEOUT = 4.0  # the manager's default; in the message it is only for display

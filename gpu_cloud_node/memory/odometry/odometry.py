@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from . import poses
+from ...geometry import poses
 
 _SWAP = np.roll(np.eye(6), 3, axis=0)  # between rotation first and ROS's order
 

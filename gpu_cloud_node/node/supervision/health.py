@@ -7,12 +7,12 @@ from collections.abc import Collection, Mapping
 from time import monotonic
 from typing import NamedTuple
 
-from ..backends.job import DEFAULT_OUTPUT
-from ..errors import CloudError
-from ..pipeline import Stats
-from ..pipeline.notices import kind_of
-from ..registration import Odometry
-from .log import log
+from ...backends.job import DEFAULT_OUTPUT
+from ...errors import CloudError
+from ...pipeline import Stats
+from ...pipeline.notices import kind_of
+from ...registration import Odometry
+from ..log import log
 
 HOLD = 5.0  # seconds that a problem stays in the diagnostics, and between its lines in the log
 # The kinds of problem that missing TF or motion causes.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import CloudError
+from ..errors import CloudError
 
 # Multiplying (wx, wy, wz, vx, vy, vz) by this gives the flattened matrix of that twist.
 _TWIST_BASIS = np.zeros((6, 16))

@@ -8,9 +8,9 @@ from lifecycle_msgs.srv import ChangeState
 from rclpy.lifecycle import LifecycleNodeMixin, LifecycleState, TransitionCallbackReturn
 from rclpy.node import Node
 
-from ..errors import BackendError, SettingsError
+from ...errors import BackendError, SettingsError
+from ..log import log
 from .bond import Heartbeat
-from .log import log
 
 
 class ManageableNode(LifecycleNodeMixin, Node):

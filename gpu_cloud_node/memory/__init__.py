@@ -1,0 +1,1 @@
+"""What remembers earlier frames. Each folder holds all of one memory."""

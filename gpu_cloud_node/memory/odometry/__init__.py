@@ -1,0 +1,1 @@
+"""The sensor's path, from its own sweeps."""

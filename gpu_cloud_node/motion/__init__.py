@@ -1,0 +1,1 @@
+"""How the body that carries a sensor moves."""
