@@ -4,7 +4,6 @@ import ctypes
 from collections.abc import Callable
 from typing import Any
 
-import cupy
 import numpy as np
 from cupy.cuda import runtime
 
@@ -12,6 +11,7 @@ from ..backends.cuda.graph import Launch
 from ..backends.cuda.memory import DeviceMemory, PinnedBuffer, never_collect
 from ..backends.cuda.module import Module, capture
 from ..backends.cuda.source import BLOCK
+from ..backends.device import Device
 from . import method
 from .kernels import MATCH_BYTES, SUMS, source
 from .method import LEVELS, MOST_POINTS, UNKNOWNS, DevicePoints, Fit, Motion
@@ -20,15 +20,11 @@ _SLOTS = 1 << method.SLOT_BITS
 
 
 class CudaMatcher:
-    def __init__(self, cell: float, device: int) -> None:
-        self._device, self._memory, structs = (
-            cupy.cuda.Device(device),
-            DeviceMemory(),
-            source().structs,
-        )
+    def __init__(self, cell: float, device: Device) -> None:
+        self._device, self._stream = device.gpu, device.stream
+        self._memory, structs = DeviceMemory(), source().structs
         with self._device:
             self._module = Module(source(), 1)
-            self._stream = cupy.cuda.Stream(non_blocking=True)
             self._problem, self._insertion, self._answer = (
                 _Shared(structs[name], self._memory) for name in ("Problem", "Insertion", "Answer")
             )

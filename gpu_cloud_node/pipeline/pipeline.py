@@ -168,7 +168,8 @@ class Pipeline:
         """Free the workspace."""
         self._closed = True
         self._stop_tracking()
-        self._dispatcher.close()
+        self._dispatcher.device.why = self.backend_reason
+        self._dispatcher.device.close()
 
     def __enter__(self) -> "Pipeline":
         return self

@@ -32,14 +32,14 @@ _NO_TWIST = "deskew.source is lidar, which knows no motion until two sweeps have
 class Tracking:
     def __init__(self, settings: Settings, dispatcher: Dispatcher) -> None:
         self._settings, self._dispatcher = settings, dispatcher
-        self._tracker = Tracker(settings, dispatcher.cuda is not None)
+        self._tracker = Tracker(settings["registration.cell_size"], dispatcher.device)
         self._later: Later | None = None
         self._applied = STILL  # the twist that this frame is deskewed by, for `lidar`
 
     def configure(self, settings: Settings) -> None:
         """The pose goes on from where it is."""
         self._settings = settings
-        self._tracker.configure(settings, self._dispatcher.cuda is not None)
+        self._tracker.set_cell(settings["registration.cell_size"])
 
     def reset(self) -> None:
         self.settle()
@@ -50,7 +50,6 @@ class Tracking:
         later, self._later = self._later, None
         if later is not None:
             later.get()
-        self._tracker.settle()
 
     def close(self) -> None:
         with suppress(BackendError):
@@ -166,6 +165,4 @@ class Tracking:
 
 
 def _track(tracker: Tracker, dispatcher: Dispatcher, sweep: Sweep, guide: Guide | None) -> Odometry:
-    if dispatcher.cuda is None:
-        tracker.leave_cuda()
     return tracker.track(sweep if guide is None else guide.add_to(sweep, tracker.last))

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..backends.device import Device, Resident
 from ..cloud import Cloud
-from ..matching import method
-from ..matching.engine import Engine
+from ..matching import make_matcher, method
 from ..matching.method import MOST_POINTS, STILL, UNKNOWNS, Motion
 from ..matching.verdict import solve
 from ..settings import Settings
@@ -43,28 +44,33 @@ class Registration:
         if not isinstance(settings, Settings):
             settings = Settings.from_dict(settings or {})
         self.settings, self._cell = settings, settings["registration.cell_size"]
-        self._engine = Engine(self.settings)
+        self._device, self._closed = Device(), False
+        self._device.open(settings)
+        self._device.report_loss()
+        self._matcher = Resident(self._device, partial(make_matcher, self._cell))
+        self._device.run(lambda: self._matcher.state)
 
     @property
     def backend(self) -> str:
-        return self._engine.backend
+        return self._device.backend
 
     def align(self, source: Cloud, target: Cloud, guess: Any = None) -> Alignment:
         """Find target_from_source, starting from `guess` or else from identity."""
         pair = Pair.of(source, target)
         start = pair.centred(np.eye(4) if guess is None else guess, "guess")
-        return self._engine.run(lambda: self._align(pair, start))
+        return self._device.run(lambda: self._align(pair, start))
 
     def linearize(self, source: Cloud, target: Cloud, transform: Any) -> Linearization:
         """The Hessian, gradient and cost at one target_from_source, for a solver of your own."""
         pair = Pair.of(source, target).for_cell(self._cell)
         at = pair.centred(transform, "transform")
-        fit = self._engine.run(lambda: self._loaded(pair).align(at, _NO_PRIOR, SAMPLES, 0.0, 1))
+        fit = self._device.run(lambda: self._loaded(pair).align(at, _NO_PRIOR, SAMPLES, 0.0, 1))
         return pair.linearization(fit)
 
     def close(self) -> None:
         """Free the device's memory."""
-        self._engine.close()
+        self._closed = True
+        self._device.close()
 
     def __enter__(self) -> "Registration":
         return self
@@ -94,7 +100,9 @@ class Registration:
         )
 
     def _loaded(self, pair: Pair) -> method.Matcher:
-        matcher = self._engine.matcher
+        if self._closed:
+            raise RuntimeError("the registration is closed")
+        matcher = self._matcher.state
         matcher.clear()
         matcher.load(pair.target)
         matcher.insert(Motion(np.eye(4), STILL), 0, MOST_POINTS, method.FAR)

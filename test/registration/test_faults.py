@@ -40,4 +40,4 @@ def test_odometry_goes_on_from_the_last_pose_on_numpy(when):
     command = [sys.executable, "-c", _ODOMETRY, when]
     child = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
     assert child.returncode == 0, child.stderr
-    assert "registration uses NumPy" in child.stderr and "Traceback" not in child.stderr
+    assert "using NumPy" in child.stderr and "Traceback" not in child.stderr

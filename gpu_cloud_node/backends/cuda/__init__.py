@@ -1,22 +1,9 @@
-"""The GPU backend. Nothing imports CuPy until `open_backend` is called."""
+"""The GPU backend. Nothing imports CuPy until a `Device` opens a GPU."""
 
 import ctypes
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from ..stage import Stage, Values
-
-if TYPE_CHECKING:
-    from .backend import CudaBackend
-
-
-def open_backend(settings: Values, stages: tuple[type[Stage], ...]) -> "CudaBackend":
-    from .backend import CudaBackend
-
-    load_nvrtc_wheels()
-    return CudaBackend(settings, stages)
 
 
 def load_nvrtc_wheels() -> list[ctypes.CDLL]:

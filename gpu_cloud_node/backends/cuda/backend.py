@@ -7,10 +7,10 @@ from typing import Any
 
 import cupy
 import numpy as np
-from cupy.cuda import driver, runtime
+from cupy.cuda import runtime
 
 from ...cloud import Cloud
-from ...errors import BackendError
+from ..device import Device
 from ..job import DEFAULT_OUTPUT, Job
 from ..stage import Stage, Values
 from .graph import Launch
@@ -27,12 +27,8 @@ _MAX_CACHED = 64  # programs, and graphs
 
 
 class CudaBackend:
-    FAULTS = (runtime.CUDARuntimeError, driver.CUDADriverError)
-
-    def __init__(self, settings: Values, stages: tuple[type[Stage], ...]) -> None:
-        number, count = settings["cuda.device"], runtime.getDeviceCount()
-        if number >= count:
-            raise BackendError(f"cuda.device is {number}, but this machine has {count} GPU(s)")
+    def __init__(self, settings: Values, stages: tuple[type[Stage], ...], device: Device) -> None:
+        self.device, self.stream, number = device.gpu, device.stream, device.gpu.id
         properties = runtime.getDeviceProperties(number)
         memory = settings["cuda.memory"]
         # On Jetson, the GPU does not cache pinned memory (NVIDIA's "CUDA for Tegra" note), and the
@@ -43,10 +39,8 @@ class CudaBackend:
             properties["multiProcessorCount"] * _BLOCKS_PER_PROCESSOR, -(-capacity // BLOCK)
         )
         source = stage_source(stages)
-        self.device = cupy.cuda.Device(number)
         with self.device:
             self._module = Module(source, blocks)
-            self.stream = cupy.cuda.Stream(non_blocking=True)
             self.workspace = Workspace(capacity, blocks, self.stream, source.structs)
             self._stager = Stager(settings["cuda.copy_threads"] or default_threads(), number)
             self._uploads = Uploads(self.workspace, memory == "mapped", self._stager, number)
@@ -93,6 +87,7 @@ class CudaBackend:
             program = self._program(job)
             program.write(job, addresses)
             self._stager.finish()
+            self._running = True
             program.captured.launch(self.stream)
             self.settle()
         program.read(job)

@@ -9,11 +9,11 @@ from time import perf_counter
 
 import numpy as np
 
+from ...backends.device import Device, Resident
 from ...geometry import poses
-from ...matching.engine import ENGINE_KEYS, Engine
-from ...matching.method import STILL, Motion
+from ...matching import make_matcher
+from ...matching.method import STILL, Matcher, Motion
 from ...matching.verdict import LEAST_INLIERS, Verdict, solve
-from ...settings import Settings
 from ...stages.sample import MOST_SAMPLES
 from .odometry import Odometry, axes
 from .sweep import State, Sweep
@@ -26,7 +26,7 @@ _REACH = 160  # in a level's cells; further out, a sweep is too sparse to fill t
 # a sweep with no point times disagrees with the map whenever a turn begins.
 _CREDIBLE, _CREDIBLE_UNTIMED = (0.35, 0.15), (0.1, 0.3)
 _PATIENCE = 3  # lost sweeps in a row, after which the map starts again
-_LAST_EPOCH = 1 << 22  # a tag has no room for twice this; 1,000 km with the default cell
+_LAST_EPOCH = 1 << 22  # the map starts again before its tags overflow: 1,000 km by default
 # How far a sweep's twist may be from the mean twist since the last sweep, in rad/s and m/s.
 _TWIST_CHANGE = np.diag(np.repeat([0.01, 0.03], 3) ** -2.0)
 _OF_POSE, _OF_TWIST = np.eye(12)[:6], np.eye(12)[6:]
@@ -39,16 +39,20 @@ _ROS_ORDER = np.array([3, 4, 5, 0, 1, 2, 9, 10, 11, 6, 7, 8])
 
 
 class Tracker:
-    def __init__(self, settings: Settings, try_cuda: bool) -> None:
-        self.engine, self._settings = Engine(settings, try_cuda), settings
-        self._cell = settings["registration.cell_size"]
+    def __init__(self, cell: float, device: Device) -> None:
+        self._cell, self._device = cell, device
+        self._map = Resident(device, lambda on: make_matcher(self._cell, on), self._restart_map)
         self.resets = 0
         self._last: State | None = None
         self._mapped: State | None = None  # the last sweep that went into the map
         self._has_twist = False
         self._losses, self._travelled = 0, 0.0
         self._undo: tuple[State, State | None, bool, int] | None = None  # for `forget_last`
-        self.engine.run(self._warm_up)
+        device.run(self._warm_up)
+
+    @property
+    def _matcher(self) -> Matcher:
+        return self._map.state
 
     @property
     def last(self) -> Sweep | None:
@@ -63,18 +67,13 @@ class Tracker:
         """The last sweep's, once two sweeps have matched."""
         return self._last.twist if self._last is not None and self._has_twist else None
 
-    def configure(self, settings: Settings, try_cuda: bool) -> None:
-        if any(settings[key] != self._settings[key] for key in ENGINE_KEYS):
-            old, self.engine = self.engine, Engine(settings, try_cuda)
-            old.close()
-            self._settings, self._cell = settings, settings["registration.cell_size"]
-            self.engine.run(self._restart_map)
-
-    def settle(self) -> None:
-        self.engine.run(lambda: self.engine.matcher.settle(), self._restart_map)
+    def set_cell(self, cell: float) -> None:
+        if cell != self._cell:
+            self._cell = cell
+            self._map.close()
 
     def close(self) -> None:
-        self.engine.close()
+        self._map.close()
 
     def reset(self, undoable: bool = False) -> None:
         """If `undoable`, forgetting the next sweep takes the reset back too."""
@@ -89,25 +88,20 @@ class Tracker:
         self._last, self._mapped, self._has_twist, self._losses = self._undo
         self._undo = None
         if self._mapped is not mapped:
-            self.engine.run(self._restart_map)
-
-    def leave_cuda(self) -> None:
-        if self.engine.backend == "cuda":
-            self.engine.leave_cuda()
-            self._restart_map()
+            self._device.run(self._restart_map)
 
     def track(self, sweep: Sweep) -> Odometry:
         """Sweeps come in the order of their stamps."""
         started, is_first = perf_counter(), self._last is None
         self._undo = self._progress() or self._undo
-        state, verdict = self.engine.run(lambda: self._locate(sweep), self._restart_map)
+        state, verdict = self._device.run(lambda: self._locate(sweep))
         if verdict is None and not is_first and not self._losses:
             _log.warning(
                 "odometry is lost: a cloud does not fit the map, so the pose is a guess; "
                 "if that is usual, keep voxel.leaf_size at or below registration.cell_size"
             )
         self._losses = 0 if verdict or is_first else self._losses + 1
-        self.engine.run(lambda: self._extend_map(state, verdict is not None), self._restart_map)
+        self._device.run(lambda: self._extend_map(state, verdict is not None))
         self._last, self._has_twist = state, self._has_twist or verdict is not None
 
         motion = state.motion()
@@ -128,7 +122,7 @@ class Tracker:
             inliers=0 if verdict is None else verdict.fit.inliers,
             iterations=0 if verdict is None else verdict.fit.iterations,
             resets=self.resets,
-            backend=self.engine.backend,
+            backend=self._device.backend,
             total_ms=(perf_counter() - started) * 1e3,
         )
 
@@ -139,8 +133,8 @@ class Tracker:
     def _warm_up(self) -> None:
         """Captures the graphs, which would hold up the first frames."""
         motion = Motion(np.eye(4), STILL)
-        self.engine.matcher.insert(motion, 0, MOST_SAMPLES, 0.0)
-        solve(self.engine.matcher, motion, _RIGID, _MATCHED, self._cell)
+        self._matcher.insert(motion, 0, MOST_SAMPLES, 0.0)
+        solve(self._matcher, motion, _RIGID, _MATCHED, self._cell)
 
     def _locate(self, sweep: Sweep) -> tuple[State, Verdict | None]:
         """The sweep's state. With no verdict it is only the guess."""
@@ -178,7 +172,7 @@ class Tracker:
 
     def _solve(self, guess: State, prior: np.ndarray) -> Verdict | None:
         self._load(guess.sweep)
-        verdict = solve(self.engine.matcher, guess.motion(), prior, _MATCHED, self._cell)
+        verdict = solve(self._matcher, guess.motion(), prior, _MATCHED, self._cell)
         least = _CREDIBLE if guess.sweep.duration else _CREDIBLE_UNTIMED
         return verdict if verdict.is_credible(*least) else None
 
@@ -197,18 +191,18 @@ class Tracker:
     def _restart_map(self) -> None:
         """A map of the last mapped sweep alone, from its points on the host."""
         self._travelled = 0.0
-        self.engine.matcher.clear()
+        self._matcher.clear()
         if self._mapped is not None:
-            self.engine.matcher.load(self._mapped.sweep.points)
+            self._matcher.load(self._mapped.sweep.points)
             self._insert(self._mapped)
 
     def _load(self, sweep: Sweep) -> None:
-        is_there = sweep.on_device is not None and self.engine.backend == "cuda"
-        self.engine.matcher.load(sweep.on_device if is_there else sweep.points)
+        is_there = sweep.on_device is not None and self._device.backend == "cuda"
+        self._matcher.load(sweep.on_device if is_there else sweep.points)
 
     def _insert(self, state: State) -> None:
         epoch = int(self._travelled / self._cell)
-        self.engine.matcher.insert(state.motion(), epoch, MOST_SAMPLES, _REACH * self._cell)
+        self._matcher.insert(state.motion(), epoch, MOST_SAMPLES, _REACH * self._cell)
 
 
 def _covariance(verdict: Verdict | None) -> np.ndarray:
