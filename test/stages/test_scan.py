@@ -130,6 +130,17 @@ def test_a_named_scan_is_that_of_its_own_pipeline(run):
     assert both.outputs["flat"].scan.ranges.tobytes() == run(array, own).scan.ranges.tobytes()
 
 
+@pytest.mark.parametrize("on_device", [False, True])
+def test_a_scan_becomes_a_message(run, on_device):
+    pytest.importorskip("sensor_msgs")
+    cloud = Cloud.from_numpy(points([(3, 0, 0)]), 5 * 10**9 + 7, "lidar")
+    run(cloud, {**SCAN, "scan": {"angle_increment": pi / 2, "range_max": 20}})
+    msg = run.pipeline.process(cloud, on_device=on_device).scan.to_msg(0.1)
+    assert (msg.header.stamp.sec, msg.header.stamp.nanosec, msg.header.frame_id) == (5, 7, "lidar")
+    assert list(msg.ranges) == [inf, inf, 3, inf] and (msg.range_max, msg.scan_time) == (20, 0.1)
+    assert (msg.angle_min, msg.angle_max) == pytest.approx((-pi, pi / 2))
+
+
 def test_a_scan_that_was_not_made_claims_no_free_space(run):
     settings = {**SCAN, "outputs.names": ["all"], "outputs.all.output.type": "cloud"}
     assert run(points([(1, 1, 1)]), settings, wanted=["all"]).scan is None

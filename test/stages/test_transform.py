@@ -91,3 +91,11 @@ def test_everything_cropped_gives_an_empty_cloud_with_its_stamp_and_fields(run):
     out = run(cloud, {"crop.boxes": ["far"], "crop.far.min": [99, 99, 99]}).cloud
     assert (out.width, out.height, out.stamp_ns, out.is_dense) == (0, 1, 123, True)
     assert out.fields == cloud.fields and out.to_numpy().dtype == cloud.layout.dtype
+
+
+def test_an_output_in_another_frame_asks_for_frames_and_not_for_the_given_transform(run):
+    settings = {"outputs.names": ["low"], "outputs.low.transform.target_frame": "base_link"}
+    cloud = Cloud.from_numpy(points([(1, 0, 0)]), 0, "lidar")
+    message = str(run(cloud, settings, np.eye(4)).errors["low"])
+    assert "frames={'base_link': matrix}" in message and "`transform`" not in message
+    assert not run(cloud, settings, frames={"base_link": np.eye(4)}).errors

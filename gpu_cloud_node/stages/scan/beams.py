@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +24,12 @@ class LaserScan:
     range_max: float
     frame_id: str
     stamp_ns: int
+
+    def to_msg(self, scan_time: float = 0.0) -> Any:
+        """A sensor_msgs/LaserScan. `scan_time` is the seconds between scans; 0 is unknown."""
+        from ...cloud.message import to_scan_msg
+
+        return to_scan_msg(self, scan_time)
 
 
 class Beams:

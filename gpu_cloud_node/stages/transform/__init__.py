@@ -54,7 +54,7 @@ class Transform(PointStage):
             return as_matrix(scan.transform, "the transform")
         if self.fixed is not None or frame == scan.cloud.frame_id.lstrip("/"):
             return self.fixed
-        advice = "pass `transform` or `frames`, or set transform.source: fixed"
+        advice = f"pass frames={{{frame!r}: matrix}}, or set transform.source: fixed"
         return frame_from_sensor(scan, frame, advice)
 
     def run(self, points: InputPoints, matrix: np.ndarray | None) -> None:

@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(
         args, given_values(args) | ({"odometry.enabled": True} if tracked else {})
     )
-    streams = list(streams_of(settings))
+    streams = list(streams_of(settings, bool(args.ground)))
     recorded = is_recording(args.input)
     single = not recorded and not args.input.is_dir()
     to_files = writes_files(args, recorded, streams[0].is_scan)

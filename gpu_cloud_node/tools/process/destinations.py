@@ -79,7 +79,7 @@ class TopicPlan:
         args: argparse.Namespace,
         settings: Settings,
     ) -> None:
-        streams = list(streams_of(settings))
+        streams = list(streams_of(settings, bool(args.ground)))
         self.inputs, self._namespace = inputs, args.output_namespace or ""
         replaced = set() if args.keep_input else {connection.id for connection in inputs}
         self.copied = [c for c in recording.connections if c.id not in replaced]

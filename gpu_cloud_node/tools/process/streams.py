@@ -50,9 +50,10 @@ def points_of(result: Result) -> np.ndarray:
     return scan.ranges[hits, None] * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
 
 
-def streams_of(settings: Settings) -> Iterator[Stream]:
+def streams_of(settings: Settings, ground_asked: bool) -> Iterator[Stream]:
+    """A scan needs the ground only for its heights, so its ground is written only if asked for."""
     for name, own in output_settings(settings).items():
         is_scan = own["output.type"] == "scan"
         yield Stream(name, False, is_scan)
-        if own["ground.mode"] != "none":
+        if own["ground.mode"] != "none" and (ground_asked or not is_scan):
             yield Stream(name, True, False)

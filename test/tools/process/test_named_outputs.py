@@ -81,6 +81,15 @@ def test_a_scan_is_a_laser_scan_message(process, suffix):
     assert written[1].scan_time == pytest.approx(0.1)
 
 
+def test_a_scans_ground_is_written_only_when_asked_for(process):
+    source, flat = drive(1).save(Path("in")), {"ground__mode": "height"}
+    process(source, "out", **SCAN, **flat)
+    assert len(clouds_on(Path("out"), "/ground")) == 1
+    assert not messages_on(Path("out"), "/scan/ground")
+    process(source, "asked", "--ground=/floor", **SCAN, **flat)
+    assert len(clouds_on(Path("asked"), "/scan/ground")) == 1
+
+
 def test_a_files_scan_is_a_table(process):
     np.float32([[0, 3, 0, 0]]).tofile("a.bin")
     process("a.bin", "b.pcd", **SCAN)
