@@ -35,6 +35,7 @@ setup(
             "mcap>=1.4.0",  # older ones skip chunks that have no message index
             "pypcd4>=1.5.1",
             "rosbags>=0.11,<0.12",  # its minor versions change the API
+            "ruamel.yaml>=0.17.21",
             "scipy",
             "tqdm",
             "zstandard",
