@@ -1,20 +1,26 @@
-// Alignment on the GPU, one launch for each iteration. numpy_matcher.py is its twin.
+// Alignment on the GPU: a launch for each iteration, and a row of blocks for each guess.
+// numpy_matcher.py is its twin.
 
+// What all guesses share.
 SHARED struct Problem {
   Samples samples;
-  Motion motion;
   double prior[UNKNOWNS][UNKNOWNS];
-  double moved[UNKNOWNS];  // the sum of the steps so far
-  double slack;
+  double units[WIDTH];
   u64 epoch;
+};
+
+SHARED struct Guess {
+  Motion motion;
+  double moved[UNKNOWNS];  // from where the prior pulls to
+  double slack;
+  i64 origin[3];
   int steps;  // that are still allowed
   int iterations;
   int keeps_matches;
   int finished_blocks;
 };
 
-// `sums` holds the Hessian with the gradient as a 13th column, then `Fit`'s offered, agreed,
-// cost, inliers and samples.
+// kernels.py says what the sums are.
 SHARED struct Answer {
   Motion motion;
   double sums[SUMS];
@@ -23,69 +29,70 @@ SHARED struct Answer {
 };
 
 struct Match {
-  i64 corner[3];
-  Patch patch;
+  Point corner;  // in its level's cells from the guess's origin
+  Patch patch;   // with the mean from that origin
 };
-static_assert(sizeof(Match) <= MATCH_BYTES, "the host allocates these");
+static_assert(sizeof(Match) == MATCH_BYTES, "the host allocates these");
+static_assert(2 * SUMS <= BLOCK && UNKNOWNS * WIDTH <= BLOCK, "two threads make each sum");
 
-// Every sum adds up weight * row[i] * row[j] over the matches.
-enum { RESIDUAL = UNKNOWNS, ONE, COLUMNS };
-enum { ROBUST, OFFERED, AGREED, COST, INLIER, SAMPLE, WEIGHTS };
-const int WIDTH = UNKNOWNS + 1, SYSTEM = UNKNOWNS * WIDTH;
-static_assert(SUMS == SYSTEM + 9 + 36 + 3 && SUMS <= BLOCK, "a thread makes each sum");
+__device__ void put(int* row, float scale, Point p) {
+  row[0] = __float2int_rn(scale * p.x);
+  row[1] = __float2int_rn(scale * p.y);
+  row[2] = __float2int_rn(scale * p.z);
+}
 
-// Fills this thread's row and weights, and returns whether the match is an inlier.
-__device__ bool linearize(const Map& map, const Problem& problem, Match* matches, double* row,
-                          float* weights) {
+// Fills this thread's row. Returns 0 with no plane, 1 with one, and 2 for an inlier.
+__device__ int linearize(const Map& map, const Problem& problem, const Guess& guess,
+                         const Placement& placement, float noise, Match* matches, int* row) {
   int index = blockIdx.x * BLOCK + threadIdx.x, level = index % LEVELS;
-  Vector p;
-  double time;
-  if (!load_sample(problem.samples, index / LEVELS, map.cell, p, time)) return false;
-  weights[SAMPLE] = level == 0;
-  Vector in_map = place(problem.motion, map.cell, p, time);
-  double placed[3] = {in_map.x, in_map.y, in_map.z}, edge = 1 << level;
+  Point p;
+  float time, edge = 1 << level;
+  if (!load_sample(problem.samples, index / LEVELS, map.per_metre, p, time)) return 0;
+  row[SAMPLE] = level == 0;
+  Point placed = placement.place(p, time);
   Match match = matches[index];
-  if (!problem.keeps_matches) {
-    bool is_new = problem.iterations == 0;
-    for (int i = 0; i < 3; ++i) {
-      i64 corner = __double2ll_rn(placed[i] / edge);
-      is_new |= corner != match.corner[i];
-      match.corner[i] = corner;
-    }
-    if (is_new) {
-      match.patch = fit_window(map, problem.epoch, level, match.corner);
-      matches[index] = match;
-    }
+  Point corner = {rintf(placed.x / edge), rintf(placed.y / edge), rintf(placed.z / edge)};
+  Point change = corner - match.corner;
+  if (guess.iterations == 0 || (!guess.keeps_matches && dot(change, change) != 0)) {
+    i64 in_map[3] = {(i64)corner.x, (i64)corner.y, (i64)corner.z};
+    for (int i = 0; i < 3; ++i) in_map[i] += guess.origin[i] >> level;
+    match = {corner, fit_window(map, problem.epoch, level, in_map)};
+    match.patch.mean = match.patch.mean + edge * corner;
+    matches[index] = match;
   }
   const Patch& patch = match.patch;
-  if (patch.thickness < 0) return false;
+  if (patch.thickness < 0) return 0;
 
-  float residual = 0, turned[3] = {}, local[3] = {(float)p.x, (float)p.y, (float)p.z};
-  for (int i = 0; i < 3; ++i) {
-    residual += patch.normal[i] * ((float)(placed[i] - match.corner[i] * edge) - patch.mean[i]);
-    for (int j = 0; j < 3; ++j) turned[j] += (float)problem.motion.pose[4 * i + j] * patch.normal[i];
-  }
-  residual *= (float)map.cell;
-  float noise = NOISE * NOISE + problem.slack * problem.slack;
-  float variance = ((float)THICKNESS_WEIGHT * patch.thickness + noise) * (float)(map.cell * map.cell);
+  const float* m = placement.pose;
+  Point n = patch.normal;
+  Point turned = {dot({m[0], m[4], m[8]}, n), dot({m[1], m[5], m[9]}, n), dot({m[2], m[6], m[10]}, n)};
+  Point lever = cross((float)(1 / LONGEST_ARM) * p, turned);
+  float residual = dot(n, placed - patch.mean), range = sqrtf(dot(p, p));
+  float variance = (float)THICKNESS_WEIGHT * patch.thickness + noise;
   float excess = residual * residual / ((float)(KERNEL_WIDTH * KERNEL_WIDTH) * variance);
   float kept = 1 / (1 + excess);
-  float range = sqrtf(local[0] * local[0] + local[1] * local[1] + local[2] * local[2]);
-  float share = fminf(range / (float)(FULL_RANGE * map.cell), 1);
-  bool is_near = fabsf(residual) < (float)(INLIER_DISTANCE * map.cell);
-  for (int i = 0; i < 3; ++i) {
-    int j = (i + 1) % 3, k = (i + 2) % 3;
-    row[i] = local[j] * turned[k] - local[k] * turned[j];
-    row[3 + i] = turned[i];
-  }
-  for (int i = 0; i < 6; ++i) row[6 + i] = row[i] * time;
-  row[RESIDUAL] = residual;
-  weights[ROBUST] = share * kept * kept / variance;
-  weights[OFFERED] = 1 / (patch.thickness + (float)(EVEN_NOISE * EVEN_NOISE));
-  weights[AGREED] = is_near * weights[OFFERED];
-  weights[COST] = share * excess * kept;
-  return is_near;
+  float bound = (float)(WHOLE * LONGEST_ARM) / fmaxf(range, (float)LONGEST_ARM);
+  float share = fminf(range / (float)FULL_RANGE, 1);
+  float root = sqrtf(share * noise / variance) * kept * bound;
+  float timed = root * fminf(fmaxf(time * problem.samples.per_half, -1), 1);
+  put(row, root, lever);
+  put(row + 3, root, turned);
+  put(row + 6, timed, lever);
+  put(row + 9, timed, turned);
+  row[UNKNOWNS] = __float2int_rn(root * (residual / sqrtf(noise)));
+
+  const float least = (float)(EVEN_NOISE * EVEN_NOISE);
+  float even = sqrtf(least / (patch.thickness + least)) * bound;
+  bool is_near = fabsf(residual) < (float)INLIER_DISTANCE;
+  put(row + OFFERED, even, turned);
+  put(row + AGREED, is_near * even, lever);
+  put(row + AGREED + 3, is_near * even, turned);
+  row[COST] = __float2int_rn(share * excess * kept * (float)WHOLE);
+  return 1 + is_near;
 }
+
+__device__ Vector operator+(Vector a, Vector b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+__device__ Vector operator*(double s, Vector a) { return {s * a.x, s * a.y, s * a.z}; }
 
 // pose = pose * exp(step)
 __device__ void advance(double* pose, const double* step) {
@@ -102,21 +109,29 @@ __device__ void advance(double* pose, const double* step) {
   }
 }
 
+// Where the sum over row[i] * row[j] lies, among those of the first WIDTH columns.
+__device__ int place_of(int i, int j) {
+  int low = min(i, j);
+  return low * (2 * WIDTH - low - 1) / 2 + max(i, j);
+}
+
 // The whole block solves for the step, by Gauss-Jordan with a thread for each element.
-__device__ void take_step(double cell, Problem& problem, const double* sums, Answer* answer) {
+__device__ void take_step(double cell, const Problem& problem, Guess& guess, const double* sums,
+                          Answer& answer) {
   __shared__ double system[UNKNOWNS][WIDTH], traces[4], step[UNKNOWNS];
-  int t = threadIdx.x, i = t / WIDTH, j = t % WIDTH;
+  const int SYSTEM = UNKNOWNS * WIDTH, t = threadIdx.x, i = t / WIDTH, j = t % WIDTH;
   if (t < 4) {
-    const double* diagonal = sums + 3 * t * (WIDTH + 1);
-    traces[t] = diagonal[0] + diagonal[WIDTH + 1] + diagonal[2 * (WIDTH + 1)] + 1e-9;
+    double trace = 0;
+    for (int k = 3 * t; k < 3 * t + 3; ++k) trace += sums[place_of(k, k)];
+    traces[t] = trace + 1e-9;
   }
   __syncthreads();
   double element = 0;
   if (t < SYSTEM) {
     const double* prior = problem.prior[i];
-    element = sums[t];
+    element = sums[place_of(i, j)];
     if (j < UNKNOWNS) element += prior[j] + (i == j) * (DAMPING * traces[i / 3] + LEAST_DAMPING);
-    for (int k = 0; j == UNKNOWNS && k < UNKNOWNS; ++k) element += prior[k] * problem.moved[k];
+    for (int k = 0; j == UNKNOWNS && k < UNKNOWNS; ++k) element += prior[k] * guess.moved[k];
   }
   for (int k = 0; k < UNKNOWNS; ++k) {
     if (t < SYSTEM) system[i][j] = element;
@@ -129,66 +144,74 @@ __device__ void take_step(double cell, Problem& problem, const double* sums, Ans
   }
   if (t < SYSTEM && j == UNKNOWNS) {
     step[i] = -element;
-    problem.moved[i] -= element;
-    if (i >= 6) problem.motion.twist[i - 6] -= element;
+    guess.moved[i] -= element;
+    if (i >= 6) guess.motion.twist[i - 6] -= element;
   }
   __syncthreads();
   if (t == 0) {
-    advance(problem.motion.pose, step);
-    double squared = 0, slack = problem.slack;
+    advance(guess.motion.pose, step);
+    double squared = 0, slack = guess.slack;
     for (int k = 0; k < UNKNOWNS; ++k) squared += step[k] * step[k] * traces[k / 3];
     double length = sqrt(squared / traces[1]) / cell;
     bool converged = slack == 0 && length < TOLERANCE;
-    problem.keeps_matches |= slack == 0 && length < KEEP_MATCHES;
+    guess.keeps_matches |= slack == 0 && length < KEEP_MATCHES;
     slack = fmin(slack, fmax(slack / 4, 4 * length));
-    problem.slack = slack >= LEAST_SLACK ? slack : 0;
-    problem.steps = converged ? 0 : problem.steps - 1;
-    problem.iterations += 1;
-    problem.finished_blocks = 0;
-    if (problem.steps == 0) {
-      answer->motion = problem.motion;
-      answer->converged = converged;
-      answer->iterations = problem.iterations;
+    guess.slack = slack >= LEAST_SLACK ? slack : 0;
+    guess.steps = converged ? 0 : guess.steps - 1;
+    guess.iterations += 1;
+    guess.finished_blocks = 0;
+    if (guess.steps == 0) {
+      answer.motion = guess.motion;
+      answer.converged = converged;
+      answer.iterations = guess.iterations;
     }
   }
   __syncthreads();
-  if (problem.steps == 0 && t < SUMS) answer->sums[t] = sums[t];
+  if (guess.steps == 0 && t < SUMS) answer.sums[t] = sums[t];
 }
 
-// A thread for each sample and level. Each block sums its matches in their order, and the block
-// that finishes last sums the blocks in theirs, so timing changes nothing.
-KERNEL iterate(const Map map, Problem* problem, Match* matches, double* partial, Answer* answer) {
-  __shared__ double rows[BLOCK][COLUMNS + 1], sums[SUMS];  // odd widths spread over the banks
-  __shared__ float weights[BLOCK][WEIGHTS + 1];
-  if (problem->steps == 0) return;
-  int t = threadIdx.x;
-  for (int k = 0; k < COLUMNS; ++k) rows[t][k] = k == ONE;
-  for (int k = 0; k < WEIGHTS; ++k) weights[t][k] = 0;
-  u32 near = __ballot_sync(WHOLE_WARP, linearize(map, *problem, matches, rows[t], weights[t]));
-  weights[t][INLIER] = t % LEVELS == 0 && near >> t % 32 & (1 << LEVELS) - 1;
+// A thread for each sample and level. The block that finishes last takes the step, and leaves
+// `totals` at zero for the next launch.
+KERNEL iterate(const Map map, const Problem* problem, Guess* guesses, Match* matches, u64* totals,
+               Answer* answers) {
+  __shared__ int rows[BLOCK][COLUMNS | 1];  // an odd width spreads over the banks
+  __shared__ double sums[SUMS];
+  __shared__ Placement placement;
+  __shared__ float noise;
+  Guess& guess = guesses[blockIdx.y];
+  if (guess.steps == 0) return;
+  matches += blockIdx.y * gridDim.x * BLOCK;
+  totals += blockIdx.y * SUMS;
+  int t = threadIdx.x, *row = rows[t];
+  if (t == 0) noise = NOISE * NOISE + guess.slack * guess.slack;
+  placement.set(guess.motion, guess.origin, map.cell);
+  for (int k = 0; k < COLUMNS; ++k) row[k] = k == ONE;
+  int found = linearize(map, *problem, guess, placement, noise, matches, row);
+  u32 own = t % LEVELS ? 0 : ((1u << LEVELS) - 1) << t % 32;  // the lanes of this sample
+  row[COVERED] = (__ballot_sync(WHOLE_WARP, found > 0) & own) != 0;
+  row[INLIER] = (__ballot_sync(WHOLE_WARP, found > 1) & own) != 0;
   __syncthreads();
 
-  if (t < SUMS) {
-    int i = t / WIDTH, j = t % WIDTH, weight = ROBUST, rest = t - SYSTEM;
-    if (rest >= 0) i = 3 + rest / 3, j = 3 + rest % 3, weight = OFFERED;
-    if ((rest -= 9) >= 0) i = rest / 6, j = rest % 6, weight = AGREED;
-    if ((rest -= 36) >= 0) i = j = ONE, weight = COST + rest;
-    double sum = 0;
+  const int HALF = BLOCK / 2, which = t % HALF;
+  if (which < SUMS) {
+    const int i = FIRST_FACTOR[which], j = SECOND_FACTOR[which], first = t - which;
+    i64 sum = 0;
 #pragma unroll 16
-    for (int m = 0; m < BLOCK; ++m) sum += weights[m][weight] * (rows[m][i] * rows[m][j]);
-    partial[blockIdx.x * SUMS + t] = sum;
+    for (int m = 0; m < HALF; ++m) sum += (i64)rows[first + m][i] * rows[first + m][j];
+    if (sum) atomicAdd(totals + which, (u64)sum);
   }
   __threadfence();
   __syncthreads();
-  bool is_last = t == 0 && atomicAdd(&problem->finished_blocks, 1) == gridDim.x - 1;
+  bool is_last = t == 0 && atomicAdd(&guess.finished_blocks, 1) == gridDim.x - 1;
   if (!__syncthreads_count(is_last)) return;
   __threadfence();
   if (t < SUMS) {
-    double sum = 0;
-#pragma unroll 32
-    for (int block = 0; block < gridDim.x; ++block) sum += __ldcg(partial + block * SUMS + t);
+    const int i = FIRST_FACTOR[t], j = SECOND_FACTOR[t];
+    double sum = (i64)atomicExch(totals + t, 0ull), spread = sqrtf(noise);
+    if (j < WIDTH) sum *= problem->units[i] / (i < UNKNOWNS ? spread : 1);
+    if (j < WIDTH) sum *= problem->units[j] / (j < UNKNOWNS ? spread : 1);
     sums[t] = sum;
   }
   __syncthreads();
-  take_step(map.cell, *problem, sums, answer);
+  take_step(map.cell, *problem, guess, sums, answers[blockIdx.y]);
 }

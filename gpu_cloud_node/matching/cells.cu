@@ -6,11 +6,14 @@ SHARED struct Motion {
   double twist[6];
 };
 
-// Rows of x, y, z and time, of which `most` at most are used.
+// Rows of x, y, z and time, of which `most` at most are used. See method.py's Timing.
 SHARED struct Samples {
   const float* rows;
   int count;
   int most;
+  float per_half;  // 1 / Timing.half
+  int has_path;
+  float path[KNOTS][12];
 };
 
 SHARED struct Map {
@@ -18,28 +21,65 @@ SHARED struct Map {
   u64* claims;  // the greatest tag that has asked for the slot
   u64* sums;    // MOMENTS for each slot; they may wrap around
   double cell;  // the finest edge, in metres
+  float per_metre;
 };
 
 SHARED struct Insertion {
   Samples samples;
   Motion motion;
-  double reach;
+  i64 origin[3];
   u64 epoch;
+  float squared_reach;  // in finest cells
 };
+
+struct Point { float x, y, z; };
 
 // In finest cells. The mean counts from the window's corner. With no plane, thickness is -1.
 struct Patch {
-  float normal[3], mean[3], thickness;
+  Point normal, mean;
+  float thickness;
 };
 
-__device__ Vector operator+(Vector a, Vector b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
-__device__ Vector operator*(double s, Vector a) { return {s * a.x, s * a.y, s * a.z}; }
-__device__ Vector cross(Vector a, Vector b) {
+__device__ Point operator+(Point a, Point b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+__device__ Point operator-(Point a, Point b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+__device__ Point operator*(float s, Point a) { return {s * a.x, s * a.y, s * a.z}; }
+__device__ float dot(Point a, Point b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+template <class V> __device__ V cross(V a, V b) {
   return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
 }
 
+// `m` is the top three rows of a 4x4 matrix.
+__device__ Point transform(const float* m, Point p) {
+  return {m[0] * p.x + m[1] * p.y + m[2] * p.z + m[3], m[4] * p.x + m[5] * p.y + m[6] * p.z + m[7],
+          m[8] * p.x + m[9] * p.y + m[10] * p.z + m[11]};
+}
+
+// A Motion in float32, in finest cells from an origin. Keep it in shared memory.
+struct Placement {
+  float pose[12], twist[6];
+
+  // The whole block calls this, so that only one warp does float64.
+  __device__ void set(const Motion& motion, const i64* origin, double cell) {
+    int t = threadIdx.x;
+    if (t < 18) {
+      double value = t < 12 ? motion.pose[t] : motion.twist[t - 12];
+      if (t < 12 ? t % 4 == 3 : t >= 15) value = value / cell - (t < 12 ? origin[t / 4] : 0);
+      (t < 12 ? pose[t] : twist[t - 12]) = value;
+    }
+    __syncthreads();
+  }
+
+  // Moves p to time 0 in its own frame, and returns its place in the map.
+  __device__ Point place(Point& p, float time) const {
+    Point turn = {twist[0], twist[1], twist[2]};
+    Point velocity = cross(turn, p) + Point{twist[3], twist[4], twist[5]};
+    p = p + time * (velocity + time / 2 * cross(turn, velocity));
+    return transform(pose, p);
+  }
+};
+
 // Rows are chosen as in stages/sample. False where there is no such sample, or it is unusable.
-__device__ bool load_sample(Samples samples, i64 run, double cell, Vector& p, double& time) {
+__device__ bool load_sample(const Samples& samples, i64 run, float per_metre, Point& p, float& time) {
   if (run >= min(samples.count, samples.most)) return false;
   if (samples.count > samples.most) {
     run = (run * 65536 + run * 40503 % 65536) * samples.count / (samples.most * 65536ll);
@@ -47,19 +87,16 @@ __device__ bool load_sample(Samples samples, i64 run, double cell, Vector& p, do
   const float* row = samples.rows + 4 * run;
   p = {row[0], row[1], row[2]};
   time = row[3];
-  double far = FAR * cell;
-  return fabs(p.x) < far && fabs(p.y) < far && fabs(p.z) < far && fabs(time) < far;
-}
-
-// Moves p to time 0 in its own frame, and returns its place in the map, in finest cells.
-__device__ Vector place(const Motion& motion, double cell, Vector& p, double time) {
-  const double *m = motion.pose, *twist = motion.twist;
-  Vector turn = {twist[0], twist[1], twist[2]};
-  Vector velocity = cross(turn, p) + Vector{twist[3], twist[4], twist[5]};
-  p = p + time * (velocity + time / 2 * cross(turn, velocity));
-  return {(m[0] * p.x + m[1] * p.y + m[2] * p.z + m[3]) / cell,
-          (m[4] * p.x + m[5] * p.y + m[6] * p.z + m[7]) / cell,
-          (m[8] * p.x + m[9] * p.y + m[10] * p.z + m[11]) / cell};
+  float far = (float)FAR / per_metre;
+  if (!(fabsf(p.x) < far && fabsf(p.y) < far && fabsf(p.z) < far && fabsf(time) < far)) return false;
+  if (samples.has_path) {
+    float along = (fminf(fmaxf(time * samples.per_half, -1), 1) + 1) * ((KNOTS - 1) / 2);
+    int knot = min((int)along, KNOTS - 2);
+    Point before = transform(samples.path[knot], p);
+    p = before + (along - knot) * (transform(samples.path[knot + 1], p) - before);
+  }
+  p = per_metre * p;
+  return true;
 }
 
 struct Address {
@@ -80,13 +117,16 @@ struct Address {
 
 // A thread for each sample and level. Three launches: claim a slot, take it over, add to it.
 KERNEL map_insert(const Map map, const Insertion* job, int pass) {
+  __shared__ Placement placement;
+  placement.set(job->motion, job->origin, map.cell);
   int index = blockIdx.x * BLOCK + threadIdx.x, level = index % LEVELS;
-  Vector p;
-  double time;
-  if (!load_sample(job->samples, index / LEVELS, map.cell, p, time)) return;
-  if (p.x * p.x + p.y * p.y + p.z * p.z > job->reach * job->reach * (1 << 2 * level)) return;
-  Vector quanta = (1 << QUANTUM_BITS) * place(job->motion, map.cell, p, time);
-  i64 q[3] = {__double2ll_rn(quanta.x), __double2ll_rn(quanta.y), __double2ll_rn(quanta.z)};
+  Point p;
+  float time;
+  if (!load_sample(job->samples, index / LEVELS, map.per_metre, p, time)) return;
+  if (dot(p, p) > job->squared_reach * (1 << 2 * level)) return;
+  Point quanta = (1 << QUANTUM_BITS) * placement.place(p, time);
+  i64 q[3] = {__float2ll_rn(quanta.x), __float2ll_rn(quanta.y), __float2ll_rn(quanta.z)};
+  for (int i = 0; i < 3; ++i) q[i] += job->origin[i] * (1 << QUANTUM_BITS);
   int bits = QUANTUM_BITS + level;
   Address at(level, q[0] >> bits, q[1] >> bits, q[2] >> bits, job->epoch);
   u64* sums = map.sums + at.slot * MOMENTS;
@@ -107,25 +147,25 @@ KERNEL map_insert(const Map map, const Insertion* job, int pass) {
 }
 
 // The direction of least variance, that variance, and the next greater one.
-__device__ Vector flattest(const double* covariance, double& least, double& middle) {
-  double xx = covariance[0], xy = covariance[1], xz = covariance[2];
-  double yy = covariance[3], yz = covariance[4], zz = covariance[5];
-  double trace = xx + yy + zz;
-  double minors = xx * yy + xx * zz + yy * zz - xy * xy - xz * xz - yz * yz;
-  double determinant = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz);
+__device__ Point flattest(const float* covariance, float& least, float& middle) {
+  float xx = covariance[0], xy = covariance[1], xz = covariance[2];
+  float yy = covariance[3], yz = covariance[4], zz = covariance[5];
+  float trace = xx + yy + zz;
+  float minors = xx * yy + xx * zz + yy * zz - xy * xy - xz * xz - yz * yz;
+  float determinant = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz);
   least = 0;
   for (int step = 0; step < 3; ++step) {
-    double value = ((least - trace) * least + minors) * least - determinant;
+    float value = ((least - trace) * least + minors) * least - determinant;
     least -= value / ((3 * least - 2 * trace) * least + minors);
   }
-  double half = (trace - least) / 2;
-  middle = half - sqrt(fmax(half * half - minors + 2 * half * least, 0.0));
+  float half = (trace - least) / 2;
+  middle = half - sqrtf(fmaxf(half * half - minors + 2 * half * least, 0));
   xx -= least, yy -= least, zz -= least;
-  double a = yy * zz - yz * yz, b = xx * zz - xz * xz, c = xx * yy - xy * xy;
-  double d = xz * yz - xy * zz, e = xy * yz - xz * yy, f = xy * xz - xx * yz;
-  Vector n = a >= b && a >= c ? Vector{a, d, e} : b >= c ? Vector{d, b, f} : Vector{e, f, c};
-  double length = sqrt(n.x * n.x + n.y * n.y + n.z * n.z);
-  least = fmax(least, 0.0);
+  float a = yy * zz - yz * yz, b = xx * zz - xz * xz, c = xx * yy - xy * xy;
+  float d = xz * yz - xy * zz, e = xy * yz - xz * yy, f = xy * xz - xx * yz;
+  Point n = a >= b && a >= c ? Point{a, d, e} : b >= c ? Point{d, b, f} : Point{e, f, c};
+  float length = sqrtf(n.x * n.x + n.y * n.y + n.z * n.z);
+  least = fmaxf(least, 0);
   return {n.x / length, n.y / length, n.z / length};
 }
 
@@ -137,25 +177,29 @@ __device__ Patch fit_window(const Map& map, u64 epoch, int level, const i64* cor
     if (!at.is_held_by(map.tags[at.slot])) continue;
     for (int m = 0; m < MOMENTS; ++m) sums[m] += map.sums[at.slot * MOMENTS + m];
   }
-  Patch patch = {{}, {}, -1};
-  if (sums[0] < LEAST_POINTS) return patch;
+  const Patch none = {{}, {}, -1};
+  if (sums[0] < LEAST_POINTS) return none;
+  // The sums move to the whole quantum nearest to the mean, where float32 loses nothing.
   u64 origin[3], moved[3];
-  double mean[3], covariance[6], quantum = 1 << QUANTUM_BITS, count = sums[0];
+  float mean[3], rest[3], covariance[6], count = (i64)sums[0];
+  const float quantum = 1.0f / (1 << QUANTUM_BITS);
   for (int i = 0; i < 3; ++i) {
     origin[i] = (u64)corner[i] << (QUANTUM_BITS + level);
+    int near = __float2int_rn((float)(i64)(sums[1 + i] - sums[0] * origin[i]) / count);
+    origin[i] += near;
     moved[i] = sums[1 + i] - sums[0] * origin[i];
-    patch.mean[i] = mean[i] = (i64)moved[i] / (count * quantum);
+    rest[i] = (float)(i64)moved[i] / count;
+    mean[i] = (near + rest[i]) * quantum;
   }
   for (int i = 0, k = 0; i < 3; ++i) {
     for (int j = i; j < 3; ++j, ++k) {
       i64 second = sums[4 + k] - origin[i] * moved[j] - sums[1 + i] * origin[j];
-      covariance[k] = second / (count * quantum * quantum) - mean[i] * mean[j];
+      covariance[k] = ((float)second / count - rest[i] * rest[j]) * (quantum * quantum);
     }
   }
-  double thickness, width;
-  Vector n = flattest(covariance, thickness, width);
-  patch.normal[0] = n.x, patch.normal[1] = n.y, patch.normal[2] = n.z;
-  double least_width = LEAST_WIDTH * LEAST_WIDTH * (1 << 2 * level) + TRACE_WIDTH * TRACE_WIDTH;
-  if (width > least_width && is_finite(n.x)) patch.thickness = thickness;
-  return patch;
+  float thickness, width;
+  Point normal = flattest(covariance, thickness, width);
+  float least_width = (float)(LEAST_WIDTH * LEAST_WIDTH) * (1 << 2 * level);
+  if (!(width > least_width + (float)(TRACE_WIDTH * TRACE_WIDTH) && fabsf(normal.x) < 2)) return none;
+  return {normal, {mean[0], mean[1], mean[2]}, thickness};
 }

@@ -6,6 +6,7 @@ from . import method
 from .method import KEY_BITS, LEVELS, MOMENTS, QUANTUM_BITS, SLOT_BITS
 
 _MIXERS = np.array(method.MIXERS, np.uint64).view(np.int64)
+_KNOWN_BITS = 17
 _KEY_MASK = (1 << KEY_BITS) - 1
 _PAIRS = np.triu_indices(3)
 _AROUND = -(np.indices((2, 2, 2)).reshape(3, 8).T @ _MIXERS[1:4])  # from a corner to its cells
@@ -18,16 +19,20 @@ class Cells:
     """
 
     def __init__(self) -> None:
+        self._epoch = 0
         self._tags = np.zeros(1 << SLOT_BITS, np.int64)
         self._sums = np.empty((1 << SLOT_BITS, MOMENTS), np.int64)
-        self._epoch = 0
+        # Iterations and guesses ask for the same windows again and again.
+        self._known_codes = np.full(1 << _KNOWN_BITS, -1, np.int64)
+        self._known = np.empty((1 << _KNOWN_BITS, 8), np.float32)
 
     def clear(self) -> None:
-        self._tags[:] = 0
+        self._tags[:], self._known_codes[:] = 0, -1
 
     def insert(self, quanta: np.ndarray, first_level: np.ndarray, epoch: int) -> None:
         """Add (3, N) whole coordinates, each to the levels from its first one up."""
         self._epoch = epoch + method.MEMORY + 1  # so that a tag of 0 is too old to count
+        self._known_codes[:] = -1
         # These sums may overflow. They come right again when `planes` moves their origin.
         sums = np.vstack([np.ones_like(quanta[:1]), quanta, quanta[_PAIRS[0]] * quanta[_PAIRS[1]]])
         found, cells, totals = [], quanta[:, :0], sums[:, :0]
@@ -50,30 +55,44 @@ class Cells:
 
         A window with no plane has a variance of infinity.
         """
-        codes, first, back = np.unique(code(levels, corners), True, True)
-        levels, corners = levels.take(first), corners.take(first, axis=1)
+        codes = code(levels, corners)
+        places = _stirred(codes) >> 64 - _KNOWN_BITS & (1 << _KNOWN_BITS) - 1
+        planes = self._known.take(places, axis=0)
+        if len(missed := np.flatnonzero(self._known_codes.take(places) != codes)):
+            new, back = np.unique(codes.take(missed), return_inverse=True)
+            one = np.empty(len(new), np.int64)
+            one[back] = missed
+            fitted = self._fit(new, levels.take(one), corners.take(one, axis=1))
+            planes[missed] = fitted.take(back, axis=0)
+            self._known_codes[places.take(one)], self._known[places.take(one)] = new, fitted
+        return planes.T[:7]
+
+    def _fit(self, codes: np.ndarray, levels: np.ndarray, corners: np.ndarray) -> np.ndarray:
         slots, keys = self._locate(_AROUND[:, None] + codes)
         held = self._holds(slots, keys)
         totals = np.zeros((len(codes), MOMENTS), np.int64)
         for cell in range(8):
             windows = np.flatnonzero(held[cell])
             totals[windows] += self._sums.take(slots[cell].take(windows), axis=0)
-        count, firsts, seconds = np.split(np.ascontiguousarray(totals.T), [1, 4])
-        origin, (i, j) = corners << QUANTUM_BITS + levels, _PAIRS
+        planes = np.zeros((len(codes), 8), np.float32)
+        planes[:, 6] = np.inf
+        full = np.flatnonzero(totals[:, 0] >= method.LEAST_POINTS)
+        count, firsts, seconds = np.split(totals.take(full, axis=0).T.copy(), [1, 4])
+        levels, single, (i, j) = levels.take(full), np.float32, _PAIRS
+        # The sums move to the whole quantum nearest to the mean, where float32 loses nothing.
+        origin, weight = corners.take(full, axis=1) << QUANTUM_BITS + levels, count.astype(single)
+        near = np.rint((firsts - count * origin).astype(single) / weight)
+        origin = origin + near.astype(np.int64)
         moved = firsts - count * origin
         seconds = seconds - origin[i] * moved[j] - firsts[i] * origin[j]
+        rest, quantum = moved.astype(single) / weight, single(2.0**-QUANTUM_BITS)
+        covariance = (seconds.astype(single) / weight - rest[i] * rest[j]) * (quantum * quantum)
         with np.errstate(all="ignore"):
-            mean = moved / (count * 2.0**QUANTUM_BITS)
-            covariance = seconds / (count * 4.0**QUANTUM_BITS) - mean[i] * mean[j]
-            normal, thickness, width = _flattest(*covariance)
-            least_width = method.LEAST_WIDTH * method.LEAST_WIDTH * (1 << 2 * levels)
-            least_width += method.TRACE_WIDTH * method.TRACE_WIDTH
-            flat = (
-                (count[0] >= method.LEAST_POINTS) & (width > least_width) & np.isfinite(normal[0])
-            )
-        planes = np.where(flat, np.vstack([normal, mean, thickness]), 0.0)
-        planes[6, ~flat] = np.inf
-        return np.take(planes.astype(np.float32), back, axis=1)
+            normal, thickness, width = flattest(*covariance)
+        least_width = single(method.LEAST_WIDTH**2) * (1 << 2 * levels).astype(single)
+        flat = (width > least_width + single(method.TRACE_WIDTH**2)) & np.isfinite(normal[0])
+        planes[full[flat], :7] = np.vstack([normal, (near + rest) * quantum, thickness]).T[flat]
+        return planes
 
     def _store(self, codes: np.ndarray, totals: np.ndarray) -> None:
         slots, keys = self._locate(codes)
@@ -88,7 +107,7 @@ class Cells:
         self._sums[slots] = totals[won] + self._sums.take(slots, axis=0) * held[won, None]
 
     def _locate(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        hashes = (codes ^ codes >> 32 & 0xFFFFFFFF) * _MIXERS[4]
+        hashes = _stirred(codes)
         return hashes >> 64 - SLOT_BITS & (1 << SLOT_BITS) - 1, hashes & _KEY_MASK
 
     def _holds(self, slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
@@ -102,7 +121,11 @@ def code(level: int | np.ndarray, cells: np.ndarray) -> np.ndarray:
     return x * _MIXERS[1] + y * _MIXERS[2] + z * _MIXERS[3] + np.multiply([1], level) * _MIXERS[0]
 
 
-def _flattest(*covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _stirred(codes: np.ndarray) -> np.ndarray:
+    return (codes ^ codes >> 32 & 0xFFFFFFFF) * _MIXERS[4]
+
+
+def flattest(*covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The direction of least variance, that variance, and the next greater one."""
     xx, xy, xz, yy, yz, zz = covariance
     trace = xx + yy + zz

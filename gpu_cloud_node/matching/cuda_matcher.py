@@ -1,7 +1,7 @@
-"""Alignment on the GPU: all iterations are one graph, and only the answer comes back."""
+"""Alignment on the GPU: all iterations of all guesses are one graph, and only answers come back."""
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,42 +12,54 @@ from ..backends.cuda.memory import DeviceMemory, PinnedBuffer, never_collect
 from ..backends.cuda.module import Module, capture
 from ..backends.cuda.source import BLOCK
 from ..backends.device import Device
-from . import method
-from .kernels import MATCH_BYTES, SUMS, source
-from .method import LEVELS, MOST_POINTS, UNKNOWNS, DevicePoints, Fit, Motion
+from . import kernels, method
+from .method import (
+    LEVELS,
+    MOST_GUESSES,
+    MOST_POINTS,
+    UNTIMED,
+    DevicePoints,
+    Fit,
+    Motion,
+    Prior,
+    Schedule,
+    Timing,
+)
 
 _SLOTS = 1 << method.SLOT_BITS
 
 
 class CudaMatcher:
     def __init__(self, cell: float, device: Device) -> None:
-        self._device, self._stream = device.gpu, device.stream
-        self._memory, structs = DeviceMemory(), source().structs
+        self._device, self._stream, self._memory = device.gpu, device.stream, DeviceMemory()
+        self._cell, structs = cell, kernels.source().structs
         with self._device:
-            self._module = Module(source(), 1)
-            self._problem, self._insertion, self._answer = (
-                _Shared(structs[name], self._memory) for name in ("Problem", "Insertion", "Answer")
-            )
+            self._module = Module(kernels.source(), 1)
             allocate = self._memory.allocate
-            tags = allocate(2 * 8 * _SLOTS)
-            sums = allocate(8 * method.MOMENTS * _SLOTS)
-            self._map = structs["Map"](tags=tags, claims=tags + 8 * _SLOTS, sums=sums, cell=cell)
+            self._insertion = _Block(allocate, structs["Insertion"])
+            self._problem = _Block(allocate, structs["Problem"], structs["Guess"])
+            self._answered = PinnedBuffer(ctypes.sizeof(structs["Answer"]) * MOST_GUESSES)
+            tags, sums = allocate(2 * 8 * _SLOTS), allocate(8 * method.MOMENTS * _SLOTS)
+            claims = tags + 8 * _SLOTS
+            self._map = structs["Map"](tags, claims, sums, cell, 1 / cell)
             self._uploaded = allocate(16 * MOST_POINTS)
-        self._points = DevicePoints(self._uploaded, 0)
+            self._totals = allocate(8 * kernels.SUMS * MOST_GUESSES)
+            runtime.memsetAsync(self._totals, 0, 8 * kernels.SUMS * MOST_GUESSES, self._stream.ptr)
+        self._answers = _records(self._answered.as_struct(structs["Answer"] * MOST_GUESSES))
+        self._points, self._timing = DevicePoints(self._uploaded, 0), UNTIMED
         self._graphs: dict[tuple[int, ...], Any] = {}
         self._inserting = False
         self._prior = np.ctypeslib.as_array(self._problem.struct.prior)
-        self._sums = np.ctypeslib.as_array(self._answer.struct.sums)
         self.clear()
 
-    def load(self, points: np.ndarray | DevicePoints) -> None:
+    def load(self, points: np.ndarray | DevicePoints, timing: Timing = UNTIMED) -> None:
         if isinstance(points, np.ndarray):
             points = np.ascontiguousarray(points)
             with self._device:
                 self._copy(self._uploaded, points.ctypes.data, points.nbytes)
                 self._stream.synchronize()
             points = DevicePoints(self._uploaded, len(points))
-        self._points = points
+        self._points, self._timing = points, timing
 
     def clear(self) -> None:
         with self._device:
@@ -63,41 +75,20 @@ class CudaMatcher:
 
         self.settle()
         job = self._insertion.struct
-        job.reach = reach
+        job.motion.pose[:], job.motion.twist[:] = (
+            motion.pose.ravel().tolist(),
+            motion.twist.tolist(),
+        )
+        job.origin[:] = method.origin_of(motion.pose[:3, 3], self._cell).tolist()
+        job.squared_reach = (reach / self._cell) ** 2
         job.epoch = self._problem.struct.epoch = epoch + method.MEMORY + 1  # see Cells.insert
         self._inserting = True
         with self._device:
-            self._start(self._insertion, motion, (most,), launches)
+            self._start(self._insertion, 0, (most,), launches)
 
-    def align(self, guess: Motion, prior: np.ndarray, most: int, slack: float, steps: int) -> Fit:
-        def launches() -> list[Launch]:
-            matches = self._memory.allocate(MATCH_BYTES * BLOCK * _blocks(most))
-            partial = self._memory.allocate(8 * SUMS * _blocks(most))
-            pointers = self._problem.on_device, matches, partial, self._answer.pinned.device_address
-            arguments = self._map, *map(np.uint64, pointers)
-            return [Launch("", "iterate", arguments, _blocks(most))] * steps
-
-        problem, answer = self._problem.struct, self._answer.struct
-        problem.slack, problem.steps, self._prior[:] = slack, steps, prior
-        with self._device:
-            self._start(self._problem, guess, (most, steps), launches)
-            self._stream.synchronize()
-        self._inserting = False
-        sums, motion = self._sums.copy(), self._answer.motion.copy()
-        system = sums[:-48].reshape(UNKNOWNS, -1)
-        cost, inliers, samples = sums[-3:].tolist()
-        return Fit(
-            motion=Motion(motion[:16].reshape(4, 4), motion[16:]),
-            converged=bool(answer.converged),
-            iterations=answer.iterations,
-            hessian=system[:, :-1],
-            gradient=system[:, -1],
-            offered=sums[-48:-39].reshape(3, 3),
-            agreed=sums[-39:-3].reshape(6, 6),
-            cost=cost * method.KERNEL_WIDTH**2 / 2,
-            inliers=int(inliers),
-            samples=int(samples),
-        )
+    def align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
+        turns = (guesses[n : n + MOST_GUESSES] for n in range(0, len(guesses), MOST_GUESSES))
+        return [fit for turn in turns for fit in self._align(turn, prior, schedule)]
 
     def settle(self) -> None:
         if self._inserting:
@@ -111,18 +102,58 @@ class CudaMatcher:
             never_collect(self)
         self._memory.free()
 
+    def _align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
+        (most, slack, steps), block, count = schedule, self._problem, len(guesses)
+        rows = 1 if count == 1 else MOST_GUESSES  # two graphs serve every count; spare rows idle
+
+        def launches() -> list[Launch]:
+            matches = self._memory.allocate(kernels.MATCH_BYTES * BLOCK * _blocks(most) * rows)
+            states = block.on_device + ctypes.sizeof(block.struct)
+            pointers = block.on_device, states, matches, self._totals, self._answered.device_address
+            arguments = self._map, *map(np.uint64, pointers)
+            return [Launch("", "iterate", arguments, _blocks(most), rows)] * steps
+
+        self._prior[:], states = prior.information, block.guesses
+        block.struct.units[:] = method.units(self._cell, self._timing.half or 1.0).tolist()
+        poses = np.array([guess.pose for guess in guesses])
+        states["motion"]["pose"][:count] = poses.reshape(count, 16)
+        states["motion"]["twist"][:count] = [guess.twist for guess in guesses]
+        states["origin"][:count] = method.origin_of(poses[:, :3, 3], self._cell)
+        states["moved"][:count], states["slack"][:count] = prior.offset, slack
+        states["steps"][:count], states["steps"][count:] = steps, 0
+        with self._device:
+            self._start(block, rows, (most, steps, rows), launches)
+            self._stream.synchronize()
+        self._inserting = False
+        answers = self._answers[:count].copy()
+        return [
+            method.fit_of(
+                Motion(pose.reshape(4, 4), twist),
+                bool(converged),
+                iterations,
+                sums.take(kernels.SYSTEM),
+                sums.take(kernels.OFFERED),
+                sums.take(kernels.AGREED),
+                sums[-4:].tolist(),
+                self._cell,
+            )
+            for (pose, twist), sums, converged, iterations in answers.tolist()
+        ]
+
     def _start(
-        self, job: "_Shared", motion: Motion, key: tuple[int, ...], make: Callable[[], list[Launch]]
+        self, job: "_Block", guesses: int, key: tuple[int, ...], make: Callable[[], list[Launch]]
     ) -> None:
         """Upload the job and run its launches. `key` names them, and starts with `most`."""
-        samples = job.struct.samples
+        samples, (half, path) = job.struct.samples, self._timing
         samples.rows, samples.count, samples.most = *self._points, key[0]
-        job.motion[:16], job.motion[16:] = motion.pose.ravel(), motion.twist
+        samples.per_half, samples.has_path = 1 / (half or 1.0), path is not None
+        if path is not None:
+            job.path[:] = path[:, :3].reshape(-1, 12)
         if key not in self._graphs:
-            launches = make()
+            launches, size = make(), ctypes.sizeof(job.struct) + job.guesses[:guesses].nbytes
 
             def queue() -> None:
-                self._copy(job.on_device, job.pinned.address, job.pinned.size)
+                self._copy(job.on_device, job.pinned.address, size)
                 for launch in launches:
                     self._module.launch(launch)
 
@@ -133,14 +164,23 @@ class CudaMatcher:
         runtime.memcpyAsync(device, host, size, runtime.memcpyHostToDevice, self._stream.ptr)
 
 
-class _Shared:
-    """A struct with a `motion`, in pinned memory, and room for it on the device."""
+class _Block:
+    """A struct with `samples` and then the guesses, in pinned memory, and room on the device."""
 
-    def __init__(self, kind: Any, memory: DeviceMemory) -> None:
+    def __init__(
+        self, allocate: Callable[[int], int], head: Any, guess: Any = ctypes.c_byte
+    ) -> None:
+        members = [("head", head), ("guesses", guess * MOST_GUESSES)]
+        kind = type("Block", (ctypes.Structure,), {"_fields_": members})
         self.pinned = PinnedBuffer(ctypes.sizeof(kind))
-        self.struct = self.pinned.as_struct(kind)
-        self.motion = np.frombuffer(self.struct, np.float64, 22, kind.motion.offset)
-        self.on_device = memory.allocate(self.pinned.size)
+        whole = self.pinned.as_struct(kind)
+        self.struct, self.guesses = whole.head, _records(whole.guesses)
+        self.path = np.ctypeslib.as_array(self.struct.samples.path)
+        self.on_device = allocate(self.pinned.size)
+
+
+def _records(array: Any) -> np.ndarray:
+    return np.frombuffer(array, np.dtype(array._type_))
 
 
 def _blocks(samples: int) -> int:

@@ -3,8 +3,13 @@
 The map is a table of cubic cells in several sizes. A cell holds integer sums over its points, so
 the order in which they arrive does not matter. A window is the eight cells around the grid corner
 nearest to a point, and gives the plane that the point is matched to at that level.
+
+Work on a point or a window is float32, in finest cells from an origin near the sensor, and in the
+same order on both backends. What is summed is first rounded to integers. Only the pose and its
+step are float64, which robots' GPUs run slowly.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,7 +17,7 @@ import numpy as np
 LEVELS = 4  # each doubles the cell's edge
 QUANTUM_BITS = 10  # coordinates are summed in whole 1024ths of the finest cell
 MOMENTS = 10  # the sums of 1, x, y, z, xx, xy, xz, yy, yz and zz
-SLOT_BITS = 19  # the table has 524,288 slots of 88 bytes
+SLOT_BITS = 19  # the table has 524,288 slots of 96 bytes
 KEY_BITS = 40  # of a slot's tag; the bits above hold the epoch in which the cell was last seen
 MEMORY = 400  # epochs for which a cell that is not seen again still counts
 # A cell's hash mixes level, x, y and z with the first four, and is stirred with the last.
@@ -52,6 +57,12 @@ MAX_ITERATIONS = 40
 DAMPING = 1e-5  # of a block's trace; keeps the step finite along a direction that nothing fixes
 LEAST_DAMPING = 1e-3  # for a cloud with no match at all
 UNKNOWNS = 12  # the pose, and the twist during the sweep
+MOST_GUESSES = 64  # that the GPU aligns in one graph; more take turns
+KNOTS = 33  # poses in a path, evenly spaced over the sweep
+
+# A match's numbers are rounded to this many parts of 1, so 2**17 products still fit in 64 bits.
+WHOLE = 2.0**22
+LONGEST_ARM = 2048.0  # finest cells; a point further out pulls no harder than one at this range
 
 STILL = np.zeros(6)  # a twist
 STILL.flags.writeable = False
@@ -71,6 +82,33 @@ class DevicePoints(NamedTuple):
     rows: int
 
 
+class Timing(NamedTuple):
+    """When a cloud's points were measured, and how the sensor moved meanwhile."""
+
+    half: float = 0.0  # their times lie within this many seconds of 0
+    path: np.ndarray | None = None  # (KNOTS, 4, 4): moves each point by its time, before `Motion`
+
+
+UNTIMED = Timing()
+
+
+class Schedule(NamedTuple):
+    most: int  # samples to match
+    slack: float = FIRST_SLACK
+    steps: int = MAX_ITERATIONS
+
+
+class Prior(NamedTuple):
+    """What is known before the cloud is seen. It pulls towards the guess, less `offset`."""
+
+    information: np.ndarray  # 12x12: of the pose in its own frame, then of the twist
+    offset: np.ndarray = np.zeros(UNKNOWNS)
+
+
+NO_PRIOR = Prior(np.zeros((UNKNOWNS, UNKNOWNS)))
+RIGID = Prior(np.diag(np.repeat([0.0, 1e15], 6)))  # holds the twist
+
+
 class Fit(NamedTuple):
     """Where the iterations ended. The sums are from just before the last step."""
 
@@ -83,13 +121,14 @@ class Fit(NamedTuple):
     agreed: np.ndarray  # 6x6: the Hessian by the pose of the inliers, likewise
     cost: float
     inliers: int  # samples within INLIER_DISTANCE of a plane
+    covered: int  # samples that found a plane at all
     samples: int
 
 
 class Matcher(Protocol):
     """A map and a cloud on one backend."""
 
-    def load(self, points: Any) -> None:
+    def load(self, points: Any, timing: Timing = UNTIMED) -> None:
         """Take (N, 4) float32 x, y, z and time as the cloud. Rows with NaN are ignored."""
 
     def clear(self) -> None:
@@ -98,10 +137,40 @@ class Matcher(Protocol):
     def insert(self, motion: Motion, epoch: int, most: int, reach: float) -> None:
         """Add `most` samples of the cloud. Level l takes those within `reach` * 2**l metres."""
 
-    def align(self, guess: Motion, prior: np.ndarray, most: int, slack: float, steps: int) -> Fit:
-        """Match `most` samples, in up to `steps` iterations. `prior` is the guess's information."""
+    def align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
+        """Iterate from each guess by itself. The GPU runs them side by side, in one graph."""
 
     def settle(self) -> None:
         """Wait for the last `insert`."""
 
     def close(self) -> None: ...
+
+
+def origin_of(positions: np.ndarray, cell: float) -> np.ndarray:
+    """The nearest corner that all levels share, in finest cells."""
+    edge = 1 << LEVELS - 1
+    return np.rint(positions / (cell * edge)).astype(np.int64) * edge
+
+
+def units(cell: float, half: float) -> np.ndarray:
+    """What 1 stands for in a match's rounded row: by the 12 unknowns, then the residual."""
+    of_pose = [LONGEST_ARM] * 3 + [1 / cell] * 3
+    return np.array([*of_pose, *(each * half for each in of_pose), 1.0]) / WHOLE
+
+
+def fit_of(
+    motion: Motion,
+    converged: bool,
+    iterations: int,
+    system: np.ndarray,
+    offered: np.ndarray,
+    agreed: np.ndarray,
+    counts: Sequence[float],
+    cell: float,
+) -> Fit:
+    """`system` is in metres already. The other sums are over rounded rows."""
+    scale = np.array([LONGEST_ARM * cell] * 3 + [1.0] * 3) / (WHOLE * EVEN_NOISE)
+    offered, agreed = offered * scale[3] ** 2, agreed * scale * scale[:, None]
+    cost, hessian = counts[0] / WHOLE * KERNEL_WIDTH**2 / 2, system[:-1, :-1]
+    sums = hessian, system[:-1, -1], offered, agreed, float(cost)
+    return Fit(motion, converged, iterations, *sums, *map(int, counts[1:]))

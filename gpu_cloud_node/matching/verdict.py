@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import method
-from .method import Fit, Matcher, Motion
+from .method import Fit, Matcher, Motion, Prior, Schedule
 
 LEAST_INLIERS = 50
 # Of the information on translation, or on rotation. A simulated corridor leaves up to 0.001 along
@@ -39,12 +38,13 @@ class Verdict(NamedTuple):
         return a > 0 and a * d > b * b and (a * d - b * b) * (a * f - c * c) > (a * e - b * c) ** 2
 
 
-def solve(matcher: Matcher, guess: Motion, prior: np.ndarray, most: int, cell: float) -> Verdict:
+def solve(
+    matcher: Matcher, guess: Motion, prior: Prior, schedule: Schedule, cell: float
+) -> Verdict:
     """Align. Where the scene leaves directions open, do it again with those held at the guess."""
-    schedule = most, method.FIRST_SLACK, method.MAX_ITERATIONS
-    fit = matcher.align(guess, prior, *schedule)
+    [fit] = matcher.align([guess], prior, schedule)
     if fit.inliers < LEAST_INLIERS:
-        return Verdict(fit._replace(motion=guess), prior, np.eye(6))
+        return Verdict(fit._replace(motion=guess), prior.information, np.eye(6))
     turns, shifts = fit.agreed.diagonal().reshape(2, 3).sum(axis=1).tolist()
     turns = max(turns * _TURN_SCALE, shifts * (_LEAST_LEVER * cell) ** 2 / _WEAK_SHARE)
     scale = np.repeat([turns**0.5, shifts**0.5], 3)[:, None]
@@ -53,6 +53,7 @@ def solve(matcher: Matcher, guess: Motion, prior: np.ndarray, most: int, cell: f
     if weak.size:
         strength = _HOLD * fit.hessian[3:6, 3:6].trace() / scale[3, 0] ** 2
         hold = strength * (weak * scale) @ (weak * scale).T
-        fit = matcher.align(guess, prior + np.kron(np.eye(2), hold), *schedule)
+        held = prior._replace(information=prior.information + np.kron(np.eye(2), hold))
+        [fit] = matcher.align([guess], held, schedule)
         weak = weak / scale / np.linalg.norm(weak / scale, axis=0)
-    return Verdict(fit, prior, weak)
+    return Verdict(fit, prior.information, weak)

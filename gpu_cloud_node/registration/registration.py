@@ -10,13 +10,13 @@ import numpy as np
 from ..backends.device import Device, Resident
 from ..cloud import Cloud
 from ..matching import make_matcher, method
-from ..matching.method import MOST_POINTS, STILL, UNKNOWNS, Motion
+from ..matching.method import MOST_POINTS, NO_PRIOR, STILL, Motion, Schedule
 from ..matching.verdict import solve
 from ..settings import Settings
 from .pair import SAMPLES, Linearization, Pair
 
 _LEAST_AGREEMENT, _LEAST_INLIER_SHARE = 0.55, 0.25
-_NO_PRIOR = np.zeros((UNKNOWNS, UNKNOWNS))
+_WHOLE, _ONE_STEP = Schedule(SAMPLES), Schedule(SAMPLES, 0.0, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class Registration:
         """The Hessian, gradient and cost at one target_from_source, for a solver of your own."""
         pair = Pair.of(source, target).for_cell(self._cell)
         at = pair.centred(transform, "transform")
-        fit = self._device.run(lambda: self._loaded(pair).align(at, _NO_PRIOR, SAMPLES, 0.0, 1))
+        [fit] = self._device.run(lambda: self._loaded(pair).align([at], NO_PRIOR, _ONE_STEP))
         return pair.linearization(fit)
 
     def close(self) -> None:
@@ -80,15 +80,15 @@ class Registration:
 
     def _align(self, pair: Pair, start: Motion) -> Alignment:
         matcher = self._loaded(pair)
-        verdict = solve(matcher, start, _NO_PRIOR, SAMPLES, self._cell)
+        verdict = solve(matcher, start, NO_PRIOR, _WHOLE, self._cell)
         fit, fine = verdict.fit, pair.for_cell(self._cell)
         converged = fit.converged and verdict.is_credible(_LEAST_AGREEMENT, _LEAST_INLIER_SHARE)
         motion = fine.centred(pair.uncentred(fit.motion), "the pose")
         if fine is not pair:
             self._loaded(fine)
             if converged and not verdict.weak.size:
-                motion = solve(matcher, motion, _NO_PRIOR, SAMPLES, self._cell).fit.motion
-        last = matcher.align(motion, _NO_PRIOR, SAMPLES, 0.0, 1)
+                motion = solve(matcher, motion, NO_PRIOR, _WHOLE, self._cell).fit.motion
+        [last] = matcher.align([motion], NO_PRIOR, _ONE_STEP)
         return Alignment(
             fine.uncentred(motion),
             *fine.linearization(last),

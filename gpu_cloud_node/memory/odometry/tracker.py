@@ -12,7 +12,7 @@ import numpy as np
 from ...backends.device import Device, Resident
 from ...geometry import poses
 from ...matching import make_matcher
-from ...matching.method import STILL, Matcher, Motion
+from ...matching.method import RIGID, STILL, Matcher, Motion, Prior, Schedule, Timing
 from ...matching.verdict import LEAST_INLIERS, Verdict, solve
 from ...stages.sample import MOST_SAMPLES
 from .odometry import Odometry, axes
@@ -20,7 +20,7 @@ from .sweep import State, Sweep
 
 _log = logging.getLogger("gpu_cloud_node")
 
-_MATCHED = 4096  # samples of a sweep; all of them go into the map
+_MATCHED = Schedule(4096)  # samples of a sweep; all of them go into the map
 _REACH = 160  # in a level's cells; further out, a sweep is too sparse to fill them
 # The least agreement and share of inliers. Traffic moves, so they are lower than for a pair, and
 # a sweep with no point times disagrees with the map whenever a turn begins.
@@ -30,7 +30,6 @@ _LAST_EPOCH = 1 << 22  # the map starts again before its tags overflow: 1,000 km
 # How far a sweep's twist may be from the mean twist since the last sweep, in rad/s and m/s.
 _TWIST_CHANGE = np.diag(np.repeat([0.01, 0.03], 3) ** -2.0)
 _OF_POSE, _OF_TWIST = np.eye(12)[:6], np.eye(12)[6:]
-_RIGID = np.diag(np.repeat([0.0, 1e15], 6))  # a prior that holds the twist
 # The Hessian takes a sample's matches, and the map's errors, for independent. They are not.
 _OVERCONFIDENCE = 10.0
 _UNKNOWN = np.eye(12) * 1e4  # the covariance of what was not measured
@@ -134,7 +133,7 @@ class Tracker:
         """Captures the graphs, which would hold up the first frames."""
         motion = Motion(np.eye(4), STILL)
         self._matcher.insert(motion, 0, MOST_SAMPLES, 0.0)
-        solve(self._matcher, motion, _RIGID, _MATCHED, self._cell)
+        solve(self._matcher, motion, RIGID, _MATCHED, self._cell)
 
     def _locate(self, sweep: Sweep) -> tuple[State, Verdict | None]:
         """The sweep's state. With no verdict it is only the guess."""
@@ -150,7 +149,7 @@ class Tracker:
         if not self._has_twist:
             guess = self._find_first_twist(first, guess)
         change = _OF_TWIST - _OF_POSE / seconds
-        verdict = self._solve(guess, change.T @ _TWIST_CHANGE @ change)
+        verdict = self._solve(guess, Prior(change.T @ _TWIST_CHANGE @ change))
         return (guess, None) if verdict is None else (guess.moved_to(verdict.fit.motion), verdict)
 
     def _find_first_twist(self, first: State, guess: State) -> State:
@@ -158,7 +157,7 @@ class Tracker:
 
         That gives the twist, with which the first sweep goes into the map again.
         """
-        verdict = self._solve(guess, _RIGID)
+        verdict = self._solve(guess, RIGID)
         if verdict is None:
             return guess
         step = poses.inverse(first.pose) @ guess.moved_to(verdict.fit.motion).pose
@@ -170,7 +169,7 @@ class Tracker:
         self._restart_map()
         return State(guess.sweep, pose @ step, twist)
 
-    def _solve(self, guess: State, prior: np.ndarray) -> Verdict | None:
+    def _solve(self, guess: State, prior: Prior) -> Verdict | None:
         self._load(guess.sweep)
         verdict = solve(self._matcher, guess.motion(), prior, _MATCHED, self._cell)
         least = _CREDIBLE if guess.sweep.duration else _CREDIBLE_UNTIMED
@@ -193,12 +192,14 @@ class Tracker:
         self._travelled = 0.0
         self._matcher.clear()
         if self._mapped is not None:
-            self._matcher.load(self._mapped.sweep.points)
+            self._matcher.load(self._mapped.sweep.points, Timing(self._mapped.sweep.duration / 2))
             self._insert(self._mapped)
 
     def _load(self, sweep: Sweep) -> None:
         is_there = sweep.on_device is not None and self._device.backend == "cuda"
-        self._matcher.load(sweep.on_device if is_there else sweep.points)
+        self._matcher.load(
+            sweep.on_device if is_there else sweep.points, Timing(sweep.duration / 2)
+        )
 
     def _insert(self, state: State) -> None:
         epoch = int(self._travelled / self._cell)
