@@ -11,7 +11,7 @@ from .order import Order
 from .outliers import Outliers
 from .pack import Pack
 from .sample import Sample
-from .scan import Flatten
+from .scan import Scanner
 from .transform import Transform
 from .voxel import Voxel
 
@@ -28,7 +28,7 @@ STAGES: tuple[type[Stage], ...] = (
     Outliers,
     Sample,
     Ground,
-    Flatten,  # for a scan
+    Scanner,  # for a LaserScan
     Order,
     Normals,
     Pack,

@@ -19,8 +19,10 @@ def brute_force(xyz, scan):
     ranges, used = [], np.zeros(len(xyz), bool)
     for beam in range(len(scan.ranges)):
         off = (angles - scan.angle_min - beam * scan.angle_increment + pi) % (2 * pi) - pi
-        inside = in_range & (np.abs(off) <= scan.angle_increment / 2 + 1e-13)
-        ranges.append(lengths[inside].min(initial=inf))
+        in_beam = np.abs(off) <= scan.angle_increment / 2 + 1e-13
+        inside = in_range & in_beam
+        too_close = (lengths[in_beam] < np.float32(scan.range_min)).any()
+        ranges.append(lengths[inside].min() if inside.any() else -inf if too_close else inf)
         used |= inside
     return ranges, used.sum()
 

@@ -44,7 +44,8 @@ def _run_point_stages(job: Job) -> list[list[Block]]:
                     stage.run(points, own.values[place].get(stage.NAME))
                 points.turns.clear()  # they refer to `points`, and a cycle would keep it alive
                 index = points.index + first if first else points.index
-                left.append(Block(points.xyz, index, points.rows))
+                too_close = [points.too_close.xyz] if points.too_close else []
+                left.append(Block(points.xyz, index, points.rows, too_close, points.masked))
             first += len(part.cloud)
     return survivors
 

@@ -76,6 +76,11 @@ class InputPoints:
         self.turns: list[Callable[[np.ndarray], np.ndarray]] = []  # the rotations so far
         if uses_front and front.steps:
             self.turns.append(lambda vectors: front.move(vectors, self.index, False))
+        self.target_from_sensor: np.ndarray | None = None  # the transform sets it
+        # Only for a scan, whose beams they may block: the points within `filter.min_range`, and
+        # the coordinates of those that a shape on the robot has removed.
+        self.too_close: InputPoints | None = None
+        self.masked: list[np.ndarray] = []
         self._in_sensor: np.ndarray | None = None
 
     @property
@@ -101,6 +106,8 @@ class Block:
     xyz: np.ndarray
     index: np.ndarray
     rows: np.ndarray | None
+    too_close: list[np.ndarray]  # coordinates, as are the next
+    masked: list[np.ndarray]
 
 
 class Points:
@@ -112,6 +119,8 @@ class Points:
         self.index = joined([block.index for block in left])
         changed = [block.rows for block in left if block.rows is not None]
         self.all_rows = joined(changed) if changed else job.scans[0].cloud.rows
+        self.too_close = [xyz for block in left for xyz in block.too_close]
+        self.masked = [xyz for block in left for xyz in block.masked]
         self.is_ground: np.ndarray | None = None
         self.height: np.ndarray | None = None  # above the ground, float32
         # After the voxel stage, if indices are wanted: for each row, the row that stands for it.

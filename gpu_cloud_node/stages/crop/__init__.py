@@ -2,8 +2,9 @@
 
 import ctypes
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ...backends.cuda.graph import Graph
 from ...backends.cuda.source import enumeration
 from ...backends.job import Context, Reading
 from ...backends.numpy.points import InputPoints
-from ...backends.numpy.vectors import transform
+from ...backends.numpy.vectors import round_to, transform
 from ...backends.stage import PointStage, Values, Writer
 from ...errors import SettingsError
 from ...geometry import IDENTITY
@@ -19,7 +20,7 @@ from ...parameter import FAR, check_order, choice, names
 from ...parameter import Parameter as P
 from ..transform import frame_from_sensor
 from .bearing import SLACK, TURN
-from .shapes import OWN_KEYS, Shape
+from .shapes import SHAPE_KEYS, Shape, rides_on_robot
 
 MAX_SHAPES = 16
 MAX_CORNERS = 256
@@ -27,16 +28,23 @@ _LOW, _HIGH = (-inf, -inf, -inf), (inf, inf, inf)
 _UNSET = {"center": (0.0, 0.0, 0.0), "radius": inf, "polygon": (), "angles": ()}
 
 
+class Placement(NamedTuple):
+    """Where a shape is for one cloud."""
+
+    shape_from_sensor: np.ndarray | None  # None in the output frame
+    rides: bool  # on the robot, so that it tests points as they were measured
+
+
 class Crop(PointStage):
     NAME = "crop"
     DROPS = {"crop": "crop boxes"}
-    CONSTANTS = {"BEARING_SLACK": SLACK, "BEARING_TURN": TURN, **enumeration("SHAPE", OWN_KEYS)}
+    CONSTANTS = {"BEARING_SLACK": SLACK, "BEARING_TURN": TURN, **enumeration("SHAPE", SHAPE_KEYS)}
     # fmt: off
     PARAMETERS = (
         names("crop.boxes", MAX_SHAPES,
               "Names of crop boxes and other shapes. A point has to pass every one.",
               "crop.<name>"),
-        choice("crop.<name>.shape", " ".join(OWN_KEYS),
+        choice("crop.<name>.shape", " ".join(SHAPE_KEYS),
                "A cylinder, a polygon and a sector stand along z."),
         P("crop.<name>.min", "vector", _LOW,
           "The box's lower corner, in metres. It bounds any other shape too."),
@@ -53,6 +61,9 @@ class Crop(PointStage):
           "second.", -7, 7),
         P("crop.<name>.invert", "bool", False, "Remove the inside, such as the robot's own body."),
         P("crop.<name>.frame", "text", "", "The shape's frame; empty is the output's."),
+        choice("crop.<name>.points", "auto measured deskewed",
+               "Which position it tests. `auto` is `measured` for an inverted shape or a sector, "
+               "which ride on the robot, except in a world frame such as `odom` or `map`."),
     )
     # fmt: on
     varies = True
@@ -76,51 +87,72 @@ class Crop(PointStage):
     def doubts(values: Values) -> Iterator[str]:
         for name in values["crop.boxes"]:
             key, kind = f"crop.{name}", values[f"crop.{name}.shape"]
-            given = [own for own, unset in _UNSET.items() if values[f"{key}.{own}"] != unset]
+            given = [part for part, unset in _UNSET.items() if values[f"{key}.{part}"] != unset]
             if kind == "box" and (values[f"{key}.min"], values[f"{key}.max"]) == (_LOW, _HIGH):
                 yield f"crop.boxes lists {name!r}, but {key}.min and {key}.max are unset"
             if kind in ("sphere", "cylinder") and "radius" not in given:
                 yield f"{key}.shape is {kind}, but {key}.radius is unset"
-            for own in given:
-                if own not in OWN_KEYS[kind]:
-                    yield f"{key}.{own} has no effect, as {key}.shape is {kind}"
+            for part in given:
+                if part not in SHAPE_KEYS[kind]:
+                    yield f"{key}.{part} has no effect, as {key}.shape is {kind}"
 
     def __init__(self, context: Context, index: int) -> None:
-        settings, datatype = context.settings, context.rows.datatype
+        settings, self.datatype = context.settings, context.rows.datatype
         self.frames = {name: settings[f"crop.{name}.frame"] for name in settings["crop.boxes"]}
-        self.shapes = [Shape(settings, name, datatype) for name in self.frames]
+        self.shapes = [Shape(settings, name, self.datatype) for name in self.frames]
+        self.rides = lru_cache(maxsize=64)(partial(rides_on_robot, settings))
+        self.marks_masked = context.output_type == "scan"
         self.enabled = bool(self.shapes)
 
-    def prepare(self, reading: Reading) -> list[np.ndarray | None]:
-        """shape_from_sensor for each shape; None for one in the output frame."""
-        matrices: list[np.ndarray | None] = []
+    def prepare(self, reading: Reading) -> list[Placement]:
+        placements = []
         for name, frame in self.frames.items():
             if frame in ("", reading.frame_id):
-                matrices.append(None)
+                matrix = None
             elif frame == reading.scan.cloud.frame_id.lstrip("/"):
-                matrices.append(IDENTITY)
+                matrix = IDENTITY
             else:
                 advice = f"crop.{name}.frame needs it in `frames`"
-                matrices.append(frame_from_sensor(reading.scan, frame, advice))
-        return matrices
+                matrix = frame_from_sensor(reading.scan, frame, advice)
+            placements.append(Placement(matrix, self.rides(name, frame or reading.frame_id)))
+        return placements
 
-    def run(self, points: InputPoints, matrices: list[np.ndarray | None]) -> None:
-        keep = np.ones(len(points.index), bool)
-        for shape, matrix in zip(self.shapes, matrices):
-            xyz = points.xyz
-            if matrix is not None:
-                xyz = transform(points.in_sensor, matrix).astype(xyz.dtype)
-            keep &= shape.contains(xyz.astype(np.float64, copy=False)) != shape.invert
-        points.keep(keep, "crop")
+    def run(self, points: InputPoints, placements: list[Placement]) -> None:
+        deskewed = points.uses_front and bool(points.front.steps)
+
+        def located(matrix: np.ndarray | None, as_measured: bool) -> np.ndarray:
+            """The points in a shape's frame; with no matrix, in the output's."""
+            if as_measured and deskewed:
+                matrix = points.target_from_sensor if matrix is None else matrix
+                measured = points.front.select(points.index, moved=False)
+                return round_to(transform(measured, matrix), self.datatype)
+            if matrix is None:
+                return points.xyz
+            return round_to(transform(points.in_sensor, matrix), self.datatype)
+
+        removed, masked = np.zeros((2, len(points.index)), bool)
+        for shape, (matrix, rides) in zip(self.shapes, placements):
+            xyz = located(matrix, rides).astype(np.float64, copy=False)
+            failed = shape.contains(xyz) == shape.invert
+            removed |= failed
+            if rides and self.marks_masked:
+                masked |= failed
+        if masked.any():
+            points.masked.append(located(None, True)[:, masked])
+        points.keep(~removed, "crop")
+        if points.too_close:
+            self.run(points.too_close, placements)
+            points.masked += points.too_close.masked
 
     def bind(self, struct: Any, graph: Graph) -> Writer:
         shapes = graph.table("Shape", [_as_struct(shape, graph) for shape in self.shapes])
         struct.shapes, struct.count = graph.block.address(shapes), len(shapes)
+        struct.marks_masked = self.marks_masked
         views = [(shape, np.frombuffer(shape.shape_from_sensor).reshape(3, 4)) for shape in shapes]
 
-        def write(matrices: list[np.ndarray | None]) -> None:
-            for (shape, rows), matrix in zip(views, matrices):
-                shape.own_frame = matrix is not None
+        def write(placements: list[Placement]) -> None:
+            for (shape, rows), (matrix, rides) in zip(views, placements):
+                shape.has_frame, shape.rides = matrix is not None, rides
                 if matrix is not None:
                     rows[:] = matrix[:3]
 
@@ -130,7 +162,7 @@ class Crop(PointStage):
 def _as_struct(shape: Shape, graph: Graph) -> Any:
     struct = graph.structs["Shape"](low=shape.low, high=shape.high, center=shape.center)
     struct.radius_squared, struct.bearings = shape.radius_squared, shape.bearings
-    struct.kind, struct.invert = list(OWN_KEYS).index(shape.kind), shape.invert
+    struct.kind, struct.invert = list(SHAPE_KEYS).index(shape.kind), shape.invert
     if shape.corners:
         struct.corners = graph.block.address(graph.table(ctypes.c_double, shape.corners))
         struct.corner_count = len(shape.corners) // 2

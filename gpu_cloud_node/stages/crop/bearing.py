@@ -1,4 +1,4 @@
-"""Directions about z without trigonometry, whose last bit differs between a CPU and a GPU.
+"""Bearings: directions about z with no trigonometry, whose last bit differs on a GPU.
 
 A bearing rises with the angle, by 1 for each quarter turn, though not evenly. crop.cu has the same.
 """

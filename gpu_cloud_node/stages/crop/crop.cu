@@ -1,13 +1,15 @@
-// shapes.py has the same tests.
+// Which points a shape contains, by the same arithmetic as shapes.py.
 
 SHARED struct Shape {
   Vector low, high, center;
   double radius_squared, bearings[2];
   const double* corners;  // x, y, x, y, ...
-  int corner_count, kind, invert, own_frame;
+  int corner_count, kind, invert;
+  int has_frame;  // other than the output's
+  int rides;      // on the robot
   double shape_from_sensor[12];
 };
-SHARED struct Crop { const Shape* shapes; int count; };
+SHARED struct Crop { const Shape* shapes; int count, marks_masked; };
 
 // A stand-in for the angle about z: see bearing.py.
 __device__ double bearing(Vector p) {
@@ -44,11 +46,32 @@ __device__ bool contains(const Shape& shape, Vector p) {
   return shape.kind == SHAPE_POLYGON ? in_polygon(shape, p.x, p.y) : in_round_shape(shape, p - shape.center);
 }
 
+// Where the point was measured, before deskew, in the output frame.
+__device__ Vector as_measured(const Point& point) {
+  const double* matrix = point.target_from_sensor;
+  return round_to(matrix ? transform(matrix, point.measured) : point.measured, point.datatype);
+}
+
+__device__ bool removes(const Shape& shape, const Point& point) {
+  Vector p = point.xyz;
+  if (shape.has_frame) {
+    p = round_to(transform(shape.shape_from_sensor, shape.rides ? point.measured : point.in_sensor), point.datatype);
+  } else if (shape.rides && point.front && point.front->deskew.enabled) {
+    p = as_measured(point);
+  }
+  return contains(shape, p) == (bool)shape.invert;
+}
+
 __device__ void apply(const Crop& crop, Point& point) {
-  for (int k = 0; k < crop.count && point.verdict == PASSED; ++k) {
-    const Shape& shape = crop.shapes[k];
-    Vector p = point.xyz;
-    if (shape.own_frame) p = round_to(transform(shape.shape_from_sensor, point.in_sensor), point.datatype);
-    if (contains(shape, p) == (bool)shape.invert) point.verdict = COUNT_CROP;
+  if (point.verdict != PASSED && point.dropped_as != TOO_CLOSE) return;
+  for (int k = 0; k < crop.count; ++k) {
+    if (!removes(crop.shapes[k], point)) continue;
+    if (point.verdict == PASSED) point.verdict = COUNT_CROP;
+    point.dropped_as = DROPPED;
+    if (!crop.marks_masked) return;
+    if (crop.shapes[k].rides) {  // a scan tries every shape, so that their order does not matter
+      point.dropped_as = MASKED, point.xyz = as_measured(point);
+      return;
+    }
   }
 }

@@ -1,6 +1,7 @@
 """Which points a crop shape contains. Its border belongs to it."""
 
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,14 +11,16 @@ from ...backends.numpy.vectors import squared_length
 from ...backends.stage import Values
 from .bearing import SLACK, TURN, bearing, rising_bearings
 
-# The settings that each shape reads, besides `min`, `max`, `invert` and `frame`.
-OWN_KEYS = {
+# The settings that each shape reads, besides `min`, `max`, `invert`, `frame` and `points`.
+SHAPE_KEYS = {
     "box": (),
     "sphere": ("center", "radius"),
     "cylinder": ("center", "radius"),
     "polygon": ("polygon",),
     "sector": ("center", "radius", "angles"),
 }
+# REP 105's frames, and those of common SLAM programs, as in `robot1/odom` or `map_2d`.
+_WORLD_FRAME = re.compile(r"(^|[/_])(map|odom|world|earth|utm|camera_init)($|[_\d])(?!.*/)", re.I)
 
 
 class Shape:
@@ -70,6 +73,21 @@ class Shape:
             odd ^= ((y < ay) != (y < by)) & ((side > 0) == (by > ay))
             on_edge |= (side == 0) & ((x - ax) * (x - bx) + (y - ay) * (y - by) <= 0)
         return odd | on_edge
+
+
+def rides_on_robot(settings: Values, name: str, frame: str) -> bool:
+    """Whether the shape, which lies in `frame`, tests points where they were measured.
+
+    Deskew takes every point for part of a still world, so it smears the robot's own body. A shape
+    that keeps its inside bounds the output instead, unless it is a sector: a field of view.
+    """
+    key = f"crop.{name}"
+    if settings[f"{key}.points"] != "auto":
+        return bool(settings[f"{key}.points"] == "measured")
+    named = settings["deskew.fixed_frame"], settings["odometry.frame"]
+    if (frame and frame in named) or _WORLD_FRAME.search(frame):
+        return False
+    return bool(settings[f"{key}.invert"] or settings[f"{key}.shape"] == "sector")
 
 
 def sector(angles: Sequence[float]) -> tuple[float, float]:

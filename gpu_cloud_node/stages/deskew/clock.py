@@ -10,18 +10,21 @@ UNITS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 OWN_CLOCK = ("sweep_start", "sweep_end")  # where the stamp lies, for times on another clock
 _MAX_SWEEP = 1.5  # seconds
 _LIKELY_SWEEP = (5e-4, 0.3)  # seconds; outside, a guessed unit is in doubt
-_USUAL_SWEEP = 0.11  # seconds; a time that fits in such a sweep with the rest is no stray
+_USUAL_SWEEP = 0.11  # seconds; a time within one such sweep of all the others is no stray
 _MAX_CLOCK_ERROR = 0.5  # seconds between the stamp and the nearest point time
 
 
 class PointTime(NamedTuple):
-    """A point's time is `(value - origin) * unit` seconds after the cloud's stamp."""
+    """A point's time is `(value - origin) * unit` seconds after the cloud's stamp.
+
+    A stray is a value too far from the others to belong to the sweep: see span.py.
+    """
 
     field: Field
     unit_name: str
     absolute: bool
     origin: float
-    start: float  # seconds from the stamp to the earliest sampled point, strays apart
+    start: float  # seconds from the stamp to the earliest sampled point that is no stray
     end: float
 
     @property
@@ -64,7 +67,8 @@ def read_clock(
     if span.strays:
         time = _with_near_times(time, span.strays)
     length = time.end - time.start
-    # A wrap makes the sweep seem long or, where its length gave the unit, the unit seem fine.
+    # A clock that wraps mid-sweep leaves one wide gap. The sweep then seems too long or, if the
+    # unit was guessed from its length, has a usual length in a unit that is too small.
     if (length > _LIKELY_SWEEP[1] or (reference in OWN_CLOCK and unit == "auto")) and span.is_split:
         raise CloudError(
             f"the time field {field.name!r} jumps or wraps within the sweep; check the sensor's "
@@ -84,21 +88,22 @@ def read_clock(
 def _nearest_the_stamp(
     field: Field, span: Span, stamp_ns: int, unit: str, reference: str
 ) -> PointTime:
-    """Of the readings that make sense, the one whose sweep lies closest to the stamp."""
+    """The plausible unit and reference that put the sweep closest to the stamp."""
     low, high = span.with_zeros
     guessing = unit == "auto" and field.dtype.kind == "f"
     best, best_gap = None, float("inf")
-    for absolute, unit_name in _readings(field, unit, reference, span.low < 0.1 * high):
+    for absolute, unit_name in _candidates(field, unit, reference, span.low < 0.1 * high):
         per_second = UNITS_PER_SECOND[unit_name]
         origin = stamp_ns / (10**9 // per_second) if absolute else 0.0
         start = ((span.low if origin else low) - origin) / per_second
         end = (high - origin) / per_second
         length, gap = end - start, max(start, -end, 0.0)
-        # Any clock's reading is near the stamp in a fine enough unit, but not near for its length.
+        # Read in a small enough unit, times on another clock also fall near the stamp. They give
+        # themselves away by lying further from it than the sweep is long.
         foreign = guessing and not origin and per_second > 1 and gap > 2 * length
         if length > _MAX_SWEEP or gap > _MAX_CLOCK_ERROR or foreign:
             continue
-        if gap / (length or 1.0) < 0.999 * best_gap:
+        if gap / (length or 1.0) < 0.999 * best_gap:  # a tie, but for rounding, keeps the likelier
             best = PointTime(field, unit_name, absolute, origin, start, end)
             best_gap = gap / (length or 1.0)
         if gap <= 0.1 * length:
@@ -114,8 +119,8 @@ def _nearest_the_stamp(
     return best
 
 
-def _readings(field: Field, unit: str, reference: str, from_zero: bool) -> list[tuple[bool, str]]:
-    """What the field may mean, the likeliest first. Drivers' integers from the stamp are ns."""
+def _candidates(field: Field, unit: str, reference: str, from_zero: bool) -> list[tuple[bool, str]]:
+    """(absolute, unit) pairs, the likeliest first. A relative time in an integer is always ns."""
     floating, wide = field.dtype.kind == "f", field.dtype.itemsize == 8
     references = [reference == "absolute"]
     if reference == "auto" and (floating or wide):
@@ -132,7 +137,7 @@ def _readings(field: Field, unit: str, reference: str, from_zero: bool) -> list[
 def _on_own_clock(field: Field, span: Span, unit: str) -> PointTime:
     """Counts from the least value. A guessed unit is the coarsest that gives a usual sweep."""
     low, high = span.with_zeros
-    if high - low > 2 * (span.high - span.low) > 0:  # the zeros are not on this clock
+    if high - low > 2 * (span.high - span.low) > 0:  # the zeros stand for no return, not for a time
         low, high = span.low, span.high
     if unit == "auto":
         fitting = (u for u, n in UNITS_PER_SECOND.items() if high - low <= _LIKELY_SWEEP[1] * n)
@@ -141,7 +146,7 @@ def _on_own_clock(field: Field, span: Span, unit: str) -> PointTime:
 
 
 def _with_near_times(time: PointTime, strays: tuple[float, ...]) -> PointTime:
-    """In a sparse part of a sweep, sound times lie far from their neighbours too."""
+    """Takes back the strays that fit in a usual sweep: they are real, from a sparse part of it."""
     seconds = ((value - time.origin) / UNITS_PER_SECOND[time.unit_name] for value in strays)
     near = [s for s in seconds if time.end - _USUAL_SWEEP <= s <= time.start + _USUAL_SWEEP]
     return time._replace(start=min([time.start, *near]), end=max([time.end, *near]))

@@ -17,8 +17,8 @@ TIME_NAMES = (
 )
 _LEAST_SAMPLES = 128
 
-# Reading every time would cost as much as the upload. Golden-ratio places match no scan pattern,
-# and deskew extrapolates for the few points outside the sampled span.
+# Reading every time would cost as much as the upload. So we sample, at golden-ratio steps, which
+# fall in step with no sensor's rows or columns. Deskew extrapolates for the few times outside.
 _PLACES = np.append(np.sort(np.arange(255) * 0.6180339887498949 % 1.0), 1.0)
 
 
@@ -99,7 +99,7 @@ def _read(cloud: Cloud, field: Field, settings: Values, any_span: bool) -> Point
 
 
 def _choose(cloud: Cloud, fields: tuple[Field, ...], settings: Values, any_span: bool) -> PointTime:
-    """Drivers leave spare time fields empty, and converters lay several over the same bytes."""
+    """The one that holds a sweep. Drivers leave spare fields empty, and converters add copies."""
     sample = _sample_of(len(cloud))
     filled = [f for f in fields if len(np.unique(f.columns[0].of(cloud.rows)[sample])) > 1]
     usable, faults = [], []

@@ -1,30 +1,33 @@
-"""The span of a sweep's time values, whatever their unit, without the wild or wrapped ones."""
+"""The span of a sweep's time values, whatever their unit, without the strays.
+
+A stray is a value far from the rest, as a corrupt packet or a wrapping clock leaves.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 _LEAST_VALUES = 16  # fewer cannot tell a stray from the sweep
-_MOST_STRAYS = 0.25  # of the values
-_MOST_NEAR_STRAYS = 0.05  # more than this, near the rest, are points beyond a blind sector
-_SPLIT = 0.8  # of the span; a clock that wraps each second leaves 0.9 in a sweep of 0.1 s
+_MOST_STRAYS = 0.25  # share of the values; with more, none is taken for a stray
+_MOST_NEAR_STRAYS = 0.05  # share; a larger group near the rest is real, beyond a blind sector
+_SPLIT = 0.8  # share of the span; a clock that wraps each second leaves a gap of 0.9 at 10 Hz
 
 
 class Span(NamedTuple):
-    """Zeros are apart, since drivers give that time to points with no return."""
+    """`low` and `high` ignore zeros, since drivers give that time to points with no return."""
 
     low: float
     high: float
     has_zeros: bool
     strays: tuple[float, ...]  # rising
-    sound: np.ndarray  # the values from `low` to `high`, rising
+    values: np.ndarray  # those from `low` to `high`, rising
 
     @property
     def is_split(self) -> bool:
         """Whether the values lie in two groups, with one gap that is most of the span."""
-        if len(self.sound) < _LEAST_VALUES:
+        if len(self.values) < _LEAST_VALUES:
             return False
-        values = self.sound.astype(np.float64)
+        values = self.values.astype(np.float64)
         steps = np.diff(values)
         widest = steps.max() > _SPLIT * (values[-1] - values[0])
         return bool(widest) and np.count_nonzero(steps) > 1
@@ -47,7 +50,8 @@ def span_of(values: np.ndarray) -> Span:
         values = values[-count:] if values.item(0) == 0 else values[values != 0]
     low, high = values.item(0), values.item(-1)
     lower, upper = values.item(count // 4), values.item(-1 - count // 4)
-    # In an even sweep each outer quarter is half as long as the middle half.
+    # With evenly spread times, the first and the last quarter of the values each span half as much
+    # as the middle half. Near that there are no strays, which spares the search for them.
     if count < _LEAST_VALUES or max(lower - low, high - upper) <= 0.7 * (upper - lower):
         return Span(low, high, has_zeros, (), values)
     values = values.astype(np.float64)
@@ -77,4 +81,5 @@ def _without_strays(values: np.ndarray) -> tuple[int, int]:
 
 
 def _is_sector(values: np.ndarray, count: int, widest_gap: float) -> bool:
+    """Whether values outside the main group are many and close enough to be real points."""
     return len(values) > _MOST_NEAR_STRAYS * count and np.diff(values).max(initial=0) <= widest_gap

@@ -11,7 +11,7 @@ from ...errors import CloudError
 from ...geometry import as_matrix
 from .point_time import PointTime, find_point_time
 
-POSE_STEPS = 32  # chord error at 100 m and 2 rad/s over 0.1 s: 0.5 mm
+POSE_STEPS = 32  # interpolating linearly then errs by 0.5 mm at 100 m, at 2 rad/s and 10 Hz
 _PLACES = np.linspace(0.0, 1.0, POSE_STEPS + 1)
 
 
@@ -34,8 +34,8 @@ class PoseTable(NamedTuple):
         if self.column is None:
             return 0
         times = self.column.of(rows).astype(np.float64)
-        sound = (times >= self.low) & (times <= self.high)
-        return 0 if sound.all() else len(index) - int(np.count_nonzero(sound[index]))
+        usable = (times >= self.low) & (times <= self.high)
+        return 0 if usable.all() else len(index) - int(np.count_nonzero(usable[index]))
 
 
 def sweep_interval(cloud: Cloud, settings: Values, stamp_ns: int) -> tuple[int, int]:
@@ -43,7 +43,7 @@ def sweep_interval(cloud: Cloud, settings: Values, stamp_ns: int) -> tuple[int, 
 
     Raises `CloudError` where no motion would help, because the point times are unusable.
     """
-    return _sweep(cloud, settings, stamp_ns, bool(settings["merge.inputs"]))[1:]
+    return _times_and_interval(cloud, settings, stamp_ns, bool(settings["merge.inputs"]))[1:]
 
 
 def deskew_table(
@@ -51,7 +51,7 @@ def deskew_table(
 ) -> tuple[PoseTable | None, CloudError | None]:
     """The table, and why the cloud stays uncorrected if it does. Under `drop`, that is raised."""
     try:
-        time, start_ns, end_ns = _sweep(scan.cloud, settings, stamp_ns, merged)
+        time, start_ns, end_ns = _times_and_interval(scan.cloud, settings, stamp_ns, merged)
         fault = time if isinstance(time, CloudError) else None
         if start_ns == end_ns:
             return None, fault
@@ -90,7 +90,7 @@ def _poses(scan: Scan, settings: Values, start_ns: int, end_ns: int, stamp_ns: i
         raise CloudError("the motion or body_from_sensor is not rigid", "deskew") from None
 
 
-def _sweep(
+def _times_and_interval(
     cloud: Cloud, settings: Values, stamp_ns: int, merged: bool
 ) -> tuple[PointTime | CloudError | None, int, int]:
     """The point times, or what is wrong with them, and the time to cover."""

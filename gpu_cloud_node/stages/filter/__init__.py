@@ -1,5 +1,6 @@
 """Valid points, range and field limits. They judge a point as it was measured, before deskew."""
 
+from collections import Counter
 from collections.abc import Iterator
 from math import inf
 from typing import Any
@@ -65,17 +66,20 @@ class Filter(PointStage):
         self.min_squared, self.max_squared = low * low, high * high
         limited = [name for name in settings["filter.fields"] if name in layout.named]
         self.limits = [limit_on(layout.named[name], settings) for name in limited]
+        self.marks_too_close = context.output_type == "scan" and self.min_squared > 0
 
     def run(self, points: InputPoints, value: None) -> None:
         front = points.front
         measured, squared, keep = front.measured, front.squared, front.finite
         if self.drop_zeros:
-            single = points.cloud.layout.xyz[0].datatype == FLOAT32  # its square cannot underflow
+            single = points.cloud.layout.xyz[0].datatype == FLOAT32  # squared in float64, never 0
             keep = keep & (squared > 0 if single else (measured != 0).any(axis=0))
         valid = int(np.count_nonzero(keep))
 
         if front.scan.origin is not None:
             squared = squared_length(measured - np.array(front.scan.origin)[:, None])
+        if self.marks_too_close:
+            points.too_close = self._too_close(points, keep & (squared < self.min_squared))
         if self.min_squared > 0 or self.max_squared < inf:
             keep = keep & (squared >= self.min_squared) & (squared <= self.max_squared)
         in_range = int(np.count_nonzero(keep))
@@ -88,10 +92,18 @@ class Filter(PointStage):
         points.counts["field"] += in_range - len(index)
 
     def bind(self, struct: Any, graph: Graph) -> None:
-        struct.drop_zeros = self.drop_zeros
+        struct.drop_zeros, struct.marks_too_close = self.drop_zeros, self.marks_too_close
         struct.min_squared, struct.max_squared = self.min_squared, self.max_squared
         struct.limits = graph.block.address(graph.table("Limit", self.limits))
         struct.limit_count = len(self.limits)
+
+    def _too_close(self, points: InputPoints, within: np.ndarray) -> InputPoints:
+        """Those that fail nothing but the least range. They are already counted as dropped."""
+        close = InputPoints(points.front, points.uses_front, Counter())
+        close.index = np.flatnonzero(within)
+        for limit in self.limits:
+            close.index = close.index[limit.passes(points.cloud.rows[close.index])]
+        return close
 
 
 def _absent_limits(context: Context) -> Iterator[str]:

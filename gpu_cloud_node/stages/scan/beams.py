@@ -10,13 +10,17 @@ from ...backends.stage import Values
 from ..crop.bearing import rising_bearings
 
 _TOLERANCE = 1e-3  # of an increment, for angles that were typed with a few digits
+# The `range_max` of a scan with no limit. Nav2's `inf_is_valid` clears a beam by putting a point
+# 0.1 mm short of `range_max`, and beyond 2,048 m float32 cannot tell the two apart.
+DEFAULT_RANGE_MAX, CLEARING_RANGE_MAX = 1000.0, 2048.0
 
 
 @dataclass(frozen=True, eq=False)
 class LaserScan:
     """As sensor_msgs/LaserScan. Beam i points at `angle_min + i * angle_increment`, in radians."""
 
-    ranges: np.ndarray  # float32, in metres; a CuPy array with `on_device`
+    # float32 metres: +inf is clear, -inf too close and NaN unknown. CuPy's with `on_device`.
+    ranges: np.ndarray
     angle_min: float
     angle_max: float  # of the last beam
     angle_increment: float
@@ -40,11 +44,16 @@ class Beams:
         repeats_first = abs(steps - math.tau / self.increment) <= _TOLERANCE
         self.count: int = steps if repeats_first else steps + 1
         self.range_min: float = settings["scan.range_min"]
-        self.range_max: float = settings["scan.range_max"]
-        if self.range_max > 3e38:  # beyond float32, which the message holds
-            self.range_max = math.inf
+        self.limit: float = settings["scan.range_max"]  # on the points that count
+        self.range_max = self.limit  # what the message says
+        if self.limit > 3e38:  # beyond float32, which the message holds
+            self.limit = math.inf
+            reach = min(settings["filter.max_range"], DEFAULT_RANGE_MAX)
+            self.range_max = max(reach, self.range_min)
         beyond = math.inf if settings["scan.use_inf"] else settings["scan.inf_epsilon"]
-        self.no_return = np.float32(self.range_max + beyond)
+        self.no_return = np.float32(self.limit + beyond)
+        self.too_close = np.float32(self.range_min - beyond)
+        self.unknown = np.float32(math.nan) if settings["scan.use_inf"] else self.too_close
 
     def edges(self) -> np.ndarray:
         """Bearings: beam i lies between edges i and i + 1."""

@@ -59,6 +59,9 @@ class Transform(PointStage):
 
     def run(self, points: InputPoints, matrix: np.ndarray | None) -> None:
         points.xyz = round_to(transform(points.in_sensor, matrix), self.datatype)
+        points.target_from_sensor = matrix
+        if points.too_close:
+            self.run(points.too_close, matrix)
         if matrix is not None:
             points.turns.append(lambda vectors: transform(vectors, matrix, shift=False))
 
@@ -75,10 +78,10 @@ class Transform(PointStage):
 
 def fixed_transform(settings: Values, index: int = 0) -> np.ndarray:
     """target_from_sensor as `transform.source: fixed` gives it for an input."""
-    own = slice(3 * index, 3 * index + 3) if settings["merge.inputs"] else slice(0)
+    triple = slice(3 * index, 3 * index + 3) if settings["merge.inputs"] else slice(0)
     return from_rpy(
-        settings["merge.translations"][own] or settings["transform.translation"],
-        settings["merge.rotations_rpy"][own] or settings["transform.rotation_rpy"],
+        settings["merge.translations"][triple] or settings["transform.translation"],
+        settings["merge.rotations_rpy"][triple] or settings["transform.rotation_rpy"],
     )
 
 

@@ -49,7 +49,7 @@ KERNEL point_stages(const Points w, const Input* inputs, const PointStages* stag
       if (verdict == PASSED) store(point.row, branch.xyz, point.xyz);
       w.xyz[i] = point.xyz;
       w.chosen[i] = i;
-      w.state[i] = verdict == PASSED ? KEPT : DROPPED;
+      w.state[i] = verdict == PASSED ? KEPT : point.dropped_as;
     }
     for (int reason = 0; reason < POINT_COUNTERS; ++reason) tally(w, reason, verdict == reason);
   }

@@ -1,6 +1,7 @@
 // What the kernels of all stages work on.
 
-enum State : u8 { DROPPED, KEPT, GROUND };
+// The last two are dropped points that may block a scan's beam: see stages/scan/blocked.py.
+enum State : u8 { DROPPED, KEPT, GROUND, TOO_CLOSE, MASKED };
 const int PASSED = -1;
 
 // Starts each frame as zeros, and goes back to the host.
@@ -43,6 +44,7 @@ struct Point {
   const FrontStages* front;          // what has moved it, or null
   const double* target_from_sensor;  // likewise
   int verdict;                       // PASSED, or the counter of the first test that it failed
+  State dropped_as;                  // its state unless it has PASSED
 };
 
 __device__ u8* row_of(const Points& w, int point) { return w.rows + (i64)point * w.branch->row_size; }
