@@ -113,6 +113,9 @@
     # crop.<name>.invert: false
     # The shape's frame; empty is the output's.
     # crop.<name>.frame: ""
+    # Which position it tests. `auto` is `measured` for an inverted shape or a sector, which ride on
+    # the robot, except in a world frame such as `odom` or `map`. One of auto, measured, deskewed.
+    # crop.<name>.points: auto
 
     # Pack only these fields after x, y, z; empty keeps the input's layout. In all these lists
     # `point_time` stands for the driver's time field.
@@ -216,9 +219,11 @@
     scan.angle_increment: 0.017453292519943295
     # Least distance from the output frame's z axis, in metres.
     scan.range_min: 0.0
-    # Greatest distance from that axis, in metres.
+    # Greatest distance from that axis, in metres. With no limit, the message says
+    # `filter.max_range`, or 1000 at most, since Nav2 cannot clear to infinity.
     scan.range_max: .inf
-    # A beam with no point is +inf; false makes it `scan.range_max` + `scan.inf_epsilon`.
+    # A beam with no point is +inf; false makes it `scan.range_max` + `scan.inf_epsilon`, and a
+    # blocked one `scan.range_min` - `scan.inf_epsilon`.
     scan.use_inf: true
     # For `scan.use_inf: false`, in metres.
     scan.inf_epsilon: 1.0

@@ -30,8 +30,15 @@ def driver_cuda() -> int:
 
 
 def gpu_packages(cuda: int, numpy: str, jetson: bool) -> list[str]:
-    """CuPy 14 would pull in NumPy 2. A driver for CUDA 13 runs the CUDA 12 builds too."""
+    """CuPy 14 needs NumPy 2, and only it has wheels for Python 3.14. `numpy` may be empty.
+
+    A driver for CUDA 13 runs the CUDA 12 builds too.
+    """
     if cuda < 11:
+        return []
+    if numpy.startswith("2.") and cuda > 11:
+        return [f"cupy-cuda{cuda}x==14.2.0" if jetson else "cupy-cuda12x[ctk]==14.2.0"]
+    if sys.version_info >= (3, 14):  # no CuPy has wheels for both this and such an old driver
         return []
     # CuPy 13 needs NumPy 1.22, and CuPy 12 the whole CUDA toolkit. Humble's modules run on 1.23.
     newer = ["numpy==1.23.5"] if numpy.startswith("1.21.") else []
@@ -99,7 +106,7 @@ def main(venv: Path, ros: str, group: str) -> None:
     stamp = venv / f"installed-{group}"
     if stamp.exists() and stamp.read_text() == digest.hexdigest():
         return
-    print(f"Installing into {venv}: ROS {ros}, {gpu[0] if gpu else 'no GPU found'}", flush=True)
+    print(f"Installing into {venv}: ROS {ros}, {gpu[0] if gpu else 'no usable GPU'}", flush=True)
     pip = [
         str(venv / "bin" / "python"),
         "-m",

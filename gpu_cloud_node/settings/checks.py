@@ -1,15 +1,17 @@
 """What no single value shows: settings that contradict each other, and names we do not know."""
 
-import difflib
+import re
 from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher
 from typing import Any
 
 from ..cloud.layout import XYZ
 from ..errors import SettingsError
 from ..stages import STAGES
 from .definitions import GROUPS, PARAMETERS, member_parameters
-from .outputs import check_output_names
+from .topics import check_output_names, topic_doubts
 
+_NEAR = 0.8  # one wrong letter in five
 _PCL_ROS_NAMES = {
     "leaf_size": "voxel.leaf_size",
     "min_points_per_voxel": "voxel.min_points",
@@ -58,7 +60,7 @@ def _check_merge(values: Mapping[str, Any]) -> None:
 
 def doubts(values: Mapping[str, Any]) -> list[str]:
     """Warnings for settings that are valid but unlikely to do what was meant."""
-    return [doubt for stage in STAGES for doubt in stage.doubts(values)]
+    return [*(doubt for stage in STAGES for doubt in stage.doubts(values)), *topic_doubts(values)]
 
 
 def unknown_key_warning(key: str, known: Iterable[str]) -> str:
@@ -75,6 +77,38 @@ def unknown_key_warning(key: str, known: Iterable[str]) -> str:
         return f"{key} is pointcloud_to_laserscan's name and has no effect; ours is {ours}"
     names = [*known, *(name for name in PARAMETERS if "<" in name)]
     close = [name for name in names if name.endswith(f".{key}") or name.startswith(f"{key}.")]
-    close = close or difflib.get_close_matches(key.lower(), names, 1)
+    close = close or _near_names(key.lower(), names)
     hint = f"; did you mean {' or '.join(close[:3])}?" if close else ""
     return f"{key} is not a setting and has no effect{hint}"
+
+
+def _near_names(key: str, names: list[str]) -> list[str]:
+    """A slip of the keys, a name cut short, or the right name in the wrong section.
+
+    Each dotted part is judged alone, or a long section would make all of its keys look alike.
+    """
+    parts, letters = key.split("."), re.sub("[._-]", "", key)
+    likeness = {name: _likeness(parts, name.lower().split(".")) for name in names}
+    best = max(names, key=likeness.__getitem__)
+    return (
+        [name for name in names if re.sub("[._]", "", name.lower()) == letters]
+        or ([best] if likeness[best] >= _NEAR else [])
+        or [name for name in names if name.startswith(f"{key}_")]
+        or [name for name in names if "_" in parts[-1] and name.endswith(f".{parts[-1]}")]
+    )
+
+
+def _likeness(typed: list[str], ours: list[str]) -> float:
+    """From 0 to 1, of the least alike words. A key with no section is held to our last part."""
+    ours = ours[-1:] if len(typed) == 1 else ours
+    if len(typed) != len(ours):
+        return 0.0
+    least = 1.0
+    for a, b in zip(typed, ours):
+        if b.startswith("<"):  # any field or box
+            continue
+        words = zip(a.split("_"), b.split("_")) if a.count("_") == b.count("_") else [(a, b)]
+        for x, y in words:
+            swapped = sorted(x) == sorted(y) and sum(map(str.__ne__, x, y)) == 2
+            least = min(least, 0.9 if swapped else SequenceMatcher(None, x, y).ratio())
+    return least

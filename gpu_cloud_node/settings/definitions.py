@@ -73,8 +73,9 @@ def definition_of(key: str) -> P | None:
         return PARAMETERS[key]
     section, _, rest = key.partition(".")
     if section == "outputs":
-        own = definition_of(rest.partition(".")[2])
-        return own and replace(own, name=key, default=None)  # so that any value counts as a change
+        shared = definition_of(rest.partition(".")[2])
+        # With no default, even the usual value counts as an override.
+        return shared and replace(shared, name=key, default=None)
     member = rest.rpartition(".")[0]
     members = (p for group in GROUPS for p in member_parameters(group, member))
     return next((parameter for parameter in members if parameter.name == key), None)

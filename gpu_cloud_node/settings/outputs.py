@@ -1,16 +1,16 @@
-"""Named outputs: which names they may have, and which settings they may replace."""
+"""Named outputs: which settings they may replace, and what those that they share come to."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..backends.stage import FrontStage
+from ..backends.job import DEFAULT_OUTPUT
+from ..backends.stage import FrontStage, Values
 from ..errors import SettingsError
 from ..stages import STAGES
 from .definitions import PARAMETERS, definition_of
 
-_OWN_SECTIONS = sorted(
+_SECTIONS = sorted(
     {
         parameter.name.partition(".")[0]
         for stage in STAGES
@@ -18,36 +18,38 @@ _OWN_SECTIONS = sorted(
         for parameter in stage.PARAMETERS
     }
 )
-_TOPIC = re.compile(r"[A-Za-z](_?[A-Za-z0-9])*_?", re.ASCII)
-# The node's other topics, and the one key under `outputs`.
-_TAKEN = (
-    "input output ground twist odom imu lidar_odom tf tf_static diagnostics clock rosout "
-    "parameter_events bond names"
-)
-
-
-def check_output_names(values: Mapping[str, Any]) -> None:
-    for name in values["outputs.names"]:
-        if not _TOPIC.fullmatch(name) or len(name) > 64:
-            raise SettingsError(
-                f"outputs.names: {name!r} cannot be a topic; use up to 64 letters, digits and "
-                f"single underscores, starting with a letter"
-            )
-        if name in (*_TAKEN.split(), *values["merge.inputs"]):
-            raise SettingsError(f"outputs.names: {name!r} is in use by the node; choose another")
+_GEOMETRY = ("shape", "min", "max", "center", "radius", "polygon", "angles")
 
 
 def own_values(given: Mapping[str, Any], name: str) -> dict[str, Any]:
     """The settings that output `name` replaces, without their prefix."""
     prefix = f"outputs.{name}."
-    own = {key[len(prefix) :]: value for key, value in given.items() if key.startswith(prefix)}
-    for key, value in own.items():
+    overrides = {k.removeprefix(prefix): v for k, v in given.items() if k.startswith(prefix)}
+    for key, value in overrides.items():
         if key == "deskew.source":
             if replace(PARAMETERS[key], name=prefix + key).parse(value) != "none":
                 raise SettingsError(f"{prefix}{key} can only be none: all outputs share one deskew")
-        elif key.partition(".")[0] not in _OWN_SECTIONS and definition_of(key):
+        elif key.partition(".")[0] not in _SECTIONS and definition_of(key):
             raise SettingsError(
                 f"{prefix}{key} is refused: all outputs share {key}. An output can replace "
-                f"deskew.source, and the keys under {', '.join(_OWN_SECTIONS)}"
+                f"deskew.source, and the keys under {', '.join(_SECTIONS)}"
             )
-    return own
+    return overrides
+
+
+def shapes_in_several_frames(values: Values, outputs: Mapping[str, Values]) -> Iterator[str]:
+    """A crop shape with no frame lies in each output's, so one set of numbers means two places."""
+    users: dict[tuple[Any, ...], dict[str, str]] = {}  # by shape: each frame, and an output in it
+    for output, settings in {DEFAULT_OUTPUT: values, **outputs}.items():
+        for name in settings["crop.boxes"]:
+            if not settings[f"crop.{name}.frame"]:
+                numbers = (settings[f"crop.{name}.{key}"] for key in _GEOMETRY)
+                frames = users.setdefault((name, *numbers), {})
+                frames.setdefault(settings["transform.target_frame"], output)
+    for (name, *_), frames in users.items():
+        if len(frames) > 1:
+            places = " and ".join(
+                f"in {frame or 'the frame of the sensor'} for {output}"
+                for frame, output in frames.items()
+            )
+            yield f"crop.{name} lies {places}; set crop.{name}.frame to have it in one place"

@@ -9,7 +9,8 @@ from ..errors import SettingsError
 from ..parameter import Parameter
 from .checks import check_together, doubts, unknown_key_warning
 from .definitions import GROUPS, PARAMETERS, definition_of, member_parameters
-from .outputs import own_values
+from .outputs import own_values, shapes_in_several_frames
+from .topics import check_input_names
 
 _log = logging.getLogger("gpu_cloud_node")
 
@@ -38,6 +39,8 @@ class Settings(Mapping[str, Any]):
         self.outputs: dict[str, Settings] = {}
         for name in self._values["outputs.names"]:
             warnings += self._add_output(name, given)
+        check_input_names(self._values, self.outputs)
+        warnings += shapes_in_several_frames(self._values, self.outputs)
         listed = tuple(f"outputs.{name}." for name in self.outputs)
         unknown = [
             unknown_key_warning(key, self._values)
@@ -75,19 +78,19 @@ class Settings(Mapping[str, Any]):
 
     def _add_output(self, name: str, given: Mapping[str, Any]) -> list[str]:
         """Returns the warnings that are this output's alone."""
-        prefix, own = f"outputs.{name}.", own_values(given, name)
+        prefix, overrides = f"outputs.{name}.", own_values(given, name)
         shared = {key: value for key, value in given.items() if not key.startswith("outputs.")}
         try:
-            output = self.outputs[name] = Settings({**shared, **own})
+            output = self.outputs[name] = Settings({**shared, **overrides})
         except SettingsError as error:
-            lead = prefix if str(error).startswith(tuple(own)) else f"{prefix[:-1]}: "
+            lead = prefix if str(error).startswith(tuple(overrides)) else f"{prefix[:-1]}: "
             raise SettingsError(f"{lead}{error}") from None
         # Hold the overrides, and the top-level keys of boxes and fields that only it lists.
-        for key in (*shared, *(prefix + key for key in own)):
+        for key in (*shared, *(prefix + key for key in overrides)):
             parameter = definition_of(key)
             if parameter and key not in self._values and key.removeprefix(prefix) in output:
                 self.parameters[key], self._values[key] = parameter, parameter.parse(given[key])
-        unknown = [prefix + unknown_key_warning(key, output) for key in own if key not in output]
+        unknown = [prefix + unknown_key_warning(k, output) for k in overrides if k not in output]
         new_doubts = [doubt for doubt in doubts(output) if doubt not in doubts(self._values)]
         return unknown + [f"{prefix[:-1]}: {doubt}" for doubt in new_doubts]
 
