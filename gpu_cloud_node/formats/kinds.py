@@ -98,11 +98,14 @@ def recording_files(folder: Path) -> list[Path]:
 def _in_order(paths: Iterable[Path]) -> list[Path]:
     """Without folders and hidden files. Numbers in names count as numbers: 2.pcd before 10.pcd."""
     files = [path for path in paths if not path.is_dir() and path.name[0] != "."]
-    return sorted(files, key=lambda path: re.sub(r"(?<![.\d])\d+", _padded, path.name))
-
-
-def _padded(number: re.Match[str]) -> str:
-    return number[0].zfill(24)
+    # Digits after `0.` are a fraction, 0.25 before 0.5, unless the folder shows them to count:
+    # cam1.10 ends in a zero, and a fraction of varying length does not. Unix times never count.
+    names = "/".join(path.name for path in files)
+    counts = re.search(r"(?<!\d)\d{1,8}\.[1-9]\d*0(?!\d)", names) and not re.search(
+        r"\d\.0\d", names
+    )
+    number = re.compile(r"\d+" if counts else r"(?<!\d)(?<!\d\.)\d+")
+    return sorted(files, key=lambda path: number.sub(lambda n: n[0].zfill(24), path.name))
 
 
 @contextmanager
@@ -114,7 +117,11 @@ def reading(path: Path, what: str) -> Iterator[None]:
         raise
     except MemoryError:
         raise ToolError(f"{path}: out of memory while reading this {what}") from None
-    except Exception as error:
+    except NotImplementedError as error:
+        raise ToolError(f"{path}: this {what} is not supported: {one_line(error)}") from None
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise  # Ctrl-C. A panic is how a library in Rust fails.
         if isinstance(error, OSError) and error.strerror and error.errno != errno.EINVAL:
             raise ToolError(f"{path}: {error.strerror}") from error  # the disk's fault
         raise ToolError(f"{path}: truncated or damaged {what}: {one_line(error)}") from error

@@ -18,6 +18,10 @@ def stored_fields(path: Path) -> tuple[str, ...]:
     return ("x", "y", "z", "intensity", *["ring"] * path.name.lower().endswith(".pcd.bin"))
 
 
+def count_kitti(path: Path) -> int:
+    return path.stat().st_size // (4 * len(stored_fields(path)))
+
+
 def read_kitti(path: Path, most: int = MAX_POINTS) -> Cloud:
     """Reads the first `most` points."""
     names, size = stored_fields(path), path.stat().st_size

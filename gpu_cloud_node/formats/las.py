@@ -1,123 +1,143 @@
-"""LAS and LAZ files, through laspy. Each dimension is a field, and coordinates are float64."""
+"""Reads LAS and LAZ files, through laspy. Each dimension is a field, and x, y, z are float64."""
 
-import copy
-import errno
+import logging
+import re
+import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..cloud import Cloud
 from ..cloud.layout import XYZ
-from ..errors import ToolError
 from ..optional import require
-from .kinds import SIGNATURE, one_line, reading
-from .points import Style, as_cloud, check_size, colour_channels, columns_of, header_names, packed
+from .kinds import SIGNATURE, reading
+from .points import Style, as_cloud, check_size, packed
 
-# LAS's own dimensions have fixed types, and its intensity is a uint16. A field that does not fit
-# is also stored whole, as an extra dimension with this ending.
-_EXACT = "_exact"
-_SCALES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)  # metres; the first at which the points fit 32 bits
-_COLOURS = ("red", "green", "blue")
-# Names that laspy uses itself.
-_TAKEN = ("X", "Y", "Z", "header", "bit_fields", "classification_flags", "raw_classification")
-_LONGEST_NAME = 32 - len(_EXACT)  # bytes
+_log = logging.getLogger("gpu_cloud_node")
+
+# LAS's own dimensions have fixed types, and its intensity is a uint16. We store a field that does
+# not fit once more, whole, as an extra dimension with this ending.
+EXACT = "_exact"
+_VLR_BYTES, _EVLR_BYTES = 54, 60  # the least that such a record takes
+_POINTWISE, _LAYERED = 1, 3  # LASzip's first compressor, and that of point formats 6 to 10
+_VARYING_CHUNKS = 2**32 - 1
+_MODEL_KEY, _GEOGRAPHIC_KEY, _PROJECTED_KEY, _UNIT_KEY = 1024, 2048, 3072, 3076  # GeoTIFF's
+_GEOGRAPHIC_MODEL, _FEET = 2, (9002, 9003)
 
 
 def read_las(path: Path) -> tuple[Cloud, Style]:
-    laspy = require("laspy")
-    with reading(path, "LAS file"), laspy.open(path) as reader:
-        header = reader.header
-        check_size(path, header.point_count, header.point_format.size + 24)
+    with reading(path, "LAS file"), path.open("rb") as file:
+        reader = _open(file)
+        header, count = reader.header, reader.header.point_count
+        check_size(path, count, header.point_format.size + 24)
         if header.are_points_compressed:
-            require("lazrs")
+            held = _compressed_points(path, reader)
+        else:
+            held = _plain_points(path, header)
         las = reader.read()
-        if len(las.points) < header.point_count:
-            raise ToolError(f"{path}: truncated: {len(las.points)} points of {header.point_count}")
+        if len(las.points) < count:
+            raise ValueError(f"it has {len(las.points)} points of {count}")
         names = [name for name in las.point_format.dimension_names if name not in ("X", "Y", "Z")]
         columns = {name: np.asarray(las[name]) for name in (*XYZ, *names)}
+    if held > count:
+        _log.warning(f"{path}: its header counts {count} points, so more that follow are not read")
+    if unit := _other_unit(header):
+        _log.warning(
+            f"{path}: x and y are in {unit}, but the leaf and every other length are taken as "
+            f"metres; reproject the file first, as with `pdal translate ... reprojection`"
+        )
     for name in names:
-        if name + _EXACT in columns:
-            columns[name] = columns.pop(name + _EXACT)
-    return as_cloud(packed(columns), len(las.points)), Style(las_header=header)
+        if name + EXACT in columns and header.generating_software == SIGNATURE:
+            columns[name] = columns.pop(name + EXACT)
+    return as_cloud(packed(columns), count), Style(las_header=header, source=".las")
 
 
-def write_las(path: Path, cloud: Cloud, style: Style) -> None:
-    """Keeps the input's point format, scales and coordinate system. LAS has no NaN points."""
-    laspy, xyz = require("laspy"), cloud.xyz().astype(np.float64)
-    if path.suffix.lower() == ".laz":
-        require("lazrs")
-    valid = np.isfinite(xyz).all(axis=1)
-    columns = _dimensions(columns_of(cloud.to_numpy()[valid]))
-    if style.las_header is None:
-        header = laspy.LasHeader(point_format=7 if "red" in columns else 6, version="1.4")
+def count_las(path: Path) -> int:
+    with reading(path, "LAS file"), path.open("rb") as file:
+        return int(_open(file).header.point_count)
+
+
+def _open(file: BinaryIO) -> Any:
+    """laspy loops over as many records as a header claims, even past the file's end."""
+    start, size = file.read(247).ljust(247, b"\0"), file.seek(0, 2)
+    (vlrs,), (evlrs,) = struct.unpack_from("<I", start, 100), struct.unpack_from("<I", start, 243)
+    evlrs *= start[25] >= 4  # the minor version that brought them
+    if vlrs * _VLR_BYTES + evlrs * _EVLR_BYTES > size:
+        raise ValueError(f"its header counts {vlrs + evlrs} records, in {size} bytes")
+    file.seek(0)
+    return require("laspy").open(file, closefd=False)
+
+
+def _plain_points(path: Path, header: Any) -> int:
+    """How many points lie before the records or waveforms that may follow them."""
+    start = header.offset_to_point_data
+    ends = header.start_of_first_evlr, header.start_of_waveform_data_packet_record
+    end = min([path.stat().st_size, *(end for end in ends if end >= start)])
+    return int((end - start) // header.point_format.size)
+
+
+def _compressed_points(path: Path, reader: Any) -> int:
+    """At least how many points a LAZ file holds. Also checks what lazrs would trust blindly.
+
+    lazrs ends the whole process when it cannot allocate what a damaged count asks for.
+    """
+    require("lazrs")
+    header, size = reader.header, path.stat().st_size
+    record = header.vlrs.get("LasZipVlr")[0].record_data
+    compressor, chunk_size = struct.unpack_from("<H10xI", record)
+    if compressor == _POINTWISE:
+        raise NotImplementedError("LASzip 1 compressed it; save it again with `laszip` or PDAL")
+    with path.open("rb") as file:
+        file.seek(header.offset_to_point_data)
+        table = int.from_bytes(file.read(8), "little", signed=True)
+        if table == -1:  # a writer that cannot seek puts the table's place at the end
+            file.seek(-8, 2)
+            table = int.from_bytes(file.read(8), "little", signed=True)
+        if not header.offset_to_point_data + 8 <= table < size:  # the writer was interrupted
+            return int(size > header.offset_to_point_data + 8)
+        file.seek(table + 4)
+        chunks = int.from_bytes(file.read(4), "little")
+    if chunks > size:
+        raise ValueError(f"it counts {chunks} chunks, in {size} bytes")
+    if chunk_size == _VARYING_CHUNKS:
+        chunk_size = 0
+    elif chunk_size > header.point_count:  # the parallel reader allocates a whole chunk
+        reader.laz_backend = require("laspy").LazBackend.Lazrs
+    if compressor == _LAYERED:
+        return _layered_points(path, header, table)
+    filled = table > header.offset_to_point_data + 8 + header.point_format.size
+    by_return = sum(map(int, header.number_of_points_by_return))
+    return max((chunks - 1) * chunk_size + filled, by_return)
+
+
+def _layered_points(path: Path, header: Any, end: int) -> int:
+    """Such a chunk is one plain point, its number of points, each layer's size, and the layers."""
+    form, points, at = header.point_format, 0, header.offset_to_point_data + 8
+    layers = 9 + len({"red", "nir", "wavepacket_index"} & {*form.standard_dimension_names})
+    head = struct.Struct(f"<{form.size}x{1 + layers + form.num_extra_bytes}I")
+    with path.open("rb") as file:
+        while file.seek(at) + head.size <= end:
+            count, *sizes = head.unpack(file.read(head.size))
+            points, at = points + count, at + head.size + sum(sizes)
+    if at > end:
+        raise ValueError(f"a chunk ends {at - end} bytes after the points do")
+    return points
+
+
+def _other_unit(header: Any) -> str:
+    """What the GeoTIFF keys or the WKT give for x and y, if it is not metres."""
+    records = [*header.vlrs, *(header.evlrs or ())]
+    keys = {key.id: key.value_offset for one in records for key in getattr(one, "geo_keys", ())}
+    wkt = "".join(one.string for one in records if type(one).__name__ == "WktCoordinateSystemVlr")
+    horizontal = wkt.upper().partition("VERT")[0]
+    if _MODEL_KEY in keys:
+        geographic = keys[_MODEL_KEY] == _GEOGRAPHIC_MODEL
     else:
-        header = _writable(style.las_header)
-    header.generating_software = SIGNATURE
-    header.remove_extra_dims(list(header.point_format.extra_dimension_names))
-    _choose_grid(header, xyz[valid], keep=style.las_header is not None)
-    own = {dimension.name: dimension for dimension in header.point_format.dimensions}
-    for name in [name for name in columns if name in own]:
-        exact, columns[name] = columns[name], _fitted(columns[name], own[name])
-        if not np.array_equal(exact, columns[name]):
-            columns[name + _EXACT] = exact
-    extra = [laspy.ExtraBytesParams(n, c.dtype) for n, c in columns.items() if n not in own]
-    header.add_extra_dims(extra)
-    points = laspy.ScaleAwarePointRecord.zeros(int(valid.sum()), header=header)
-    points.x, points.y, points.z = xyz[valid].T
-    for name, column in columns.items():
-        points[name] = column
-    try:
-        # LAS asks for ASCII, but a header's text in another encoding is kept as it is.
-        with laspy.open(path, "w", header=header, encoding_errors="ignore") as writer:
-            writer.write_points(points)
-            if header.evlrs:
-                writer.write_evlrs(header.evlrs)
-    except RuntimeError as error:  # what lazrs makes of a failed write
-        raise OSError(errno.EIO, f"{one_line(error)}; is the disk full?") from error
-    except (laspy.LaspyException, ValueError) as error:
-        raise ToolError(f"{path.name} cannot be written as LAS: {one_line(error)}") from error
-
-
-def _writable(header: Any) -> Any:
-    """A copy without COPC's index, which fits only the input's points, and in 1.1 or later."""
-    header = copy.deepcopy(header)
-    for records in (header.vlrs, header.evlrs or []):
-        records[:] = [record for record in records if record.user_id != "copc"]
-    if header.version.minor == 0:
-        header.version = header.version._replace(minor=1)
-    return header
-
-
-def _dimensions(fields: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """One number each, under names that LAS takes, and with colours in 16 bits."""
-    columns = {}
-    for name, column in colour_channels(fields).items():
-        if name in _COLOURS and column.dtype == np.uint8:
-            column = column * np.uint16(257)
-        column = column.view(np.uint8) if column.dtype == bool else column
-        if column.ndim > 1:
-            columns.update({f"{name}_{place}": part for place, part in enumerate(column.T)})
-        elif name not in XYZ:
-            columns[f"{name}_" if name in _TAKEN else name] = column
-    return dict(zip(header_names(columns, _LONGEST_NAME), columns.values()))
-
-
-def _choose_grid(header: Any, xyz: np.ndarray, keep: bool) -> None:
-    """LAS stores a coordinate as offset + scale x a 32-bit integer."""
-    ends = np.array([xyz.min(axis=0), xyz.max(axis=0)]) if len(xyz) else np.zeros((2, 3))
-    grids = [(np.round(ends.mean(axis=0), -3), np.full(3, scale)) for scale in _SCALES]
-    for offsets, scales in [(header.offsets, header.scales)] * keep + grids:
-        if (abs(ends - offsets) / scales < 2**31 - 1).all():
-            header.offsets, header.scales = offsets, scales
-            return
-    raise ToolError("the points lie too far apart for a LAS file; set filter.max_range")
-
-
-def _fitted(values: np.ndarray, dimension: Any) -> np.ndarray:
-    if dimension.kind.name == "FloatingPoint":
-        return values.astype(dimension.dtype)
-    numbers = np.nan_to_num(values.astype(np.float64))
-    if dimension.name == "intensity" and values.dtype.kind == "f" and numbers.max(initial=0) <= 1:
-        numbers *= dimension.max  # as KITTI has it, from 0 to 1
-    return np.clip(np.rint(numbers), dimension.min, dimension.max).astype(dimension.dtype or "u1")
+        geographic = _GEOGRAPHIC_KEY in keys and _PROJECTED_KEY not in keys
+    if geographic or (re.search(r"GEOG|ELLIPSOIDAL", horizontal) and "PROJC" not in horizontal):
+        return "degrees"
+    if keys.get(_UNIT_KEY) in _FEET or re.search(r'UNIT\["[^"]*(FOOT|FEET)', horizontal):
+        return "feet"
+    # With no coordinate system, the sign of degrees is a grid far finer across than in height.
+    return "degrees, by its scales" * bool(header.scales[0] * 999 < min(header.scales[2], 0.01))

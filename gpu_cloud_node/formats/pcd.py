@@ -27,6 +27,12 @@ def read_pcd(path: Path) -> tuple[Cloud, Style]:
     return as_cloud(named, header.width, header.height), Style(header.encoding, header.viewpoint)
 
 
+def count_pcd(path: Path) -> int:
+    with reading(path, "PCD file"), open_text(path) as file:
+        header = read_header(file, path)
+    return header.width * header.height
+
+
 def _read_text(body: bytes, header: Header, path: Path) -> np.ndarray:
     try:
         points = parse_rows(body.rstrip(b"\0\x1a"), header.dtype)
@@ -52,7 +58,7 @@ def _read_bytes(body: bytes, header: Header, path: Path) -> np.ndarray:
         needed = 8 + packed
     if len(body) < needed:
         raise ToolError(f"{path}: truncated: {len(body)} bytes of points, but {needed} are needed")
-    if size and body[needed:].strip(b"\0\r\n"):  # PCL pads its files with zeros
+    if body[needed:].strip(b"\0\r\n"):  # PCL pads its files with zeros
         _log.warning(f"{path}: {len(body) - needed} bytes follow the last point; check the header")
     if not compressed:
         return np.frombuffer(body, np.uint8, size).copy().view(dtype)
@@ -76,9 +82,8 @@ def write_pcd(path: Path, cloud: Cloud, style: Style) -> None:
         viewpoint=style.viewpoint,
         data=style.encoding,
     )
-    header = header.derive(
-        type=[f.dtype.kind.upper() for f in fields]
-    )  # it checks no B, PCL's bool
+    # Set afterwards, because pypcd4 would refuse B, which is PCL's bool.
+    header = header.derive(type=[f.dtype.kind.upper() for f in fields])
     parts = [np.ascontiguousarray(cloud.rows[:, f.offset : f.offset + f.size]) for f in fields]
     with path.open("wb") as file:
         file.write(b"# .PCD v0.7 - Point Cloud Data file format\n")

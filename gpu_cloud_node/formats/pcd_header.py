@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,8 +78,9 @@ def _check(entries: dict[str, list[str]]) -> None:
     for key in ("COUNT", "WIDTH", "HEIGHT", "POINTS"):
         if not all(word.isdecimal() for word in entries.get(key, ())):
             raise ValueError(f"{key} must be whole numbers, not {' '.join(entries[key])}")
+    uses = Counter(names)
     for name, kind, size in zip(names, entries["TYPE"], entries["SIZE"]):
-        if name != "_" and names.count(name) > 1:
+        if name != "_" and uses[name] > 1:
             raise ValueError(f"FIELDS names {name!r} twice")
         if kind + size not in _TYPES:
             raise ValueError(f"field {name!r} has TYPE {kind} and SIZE {size}, which is no type")

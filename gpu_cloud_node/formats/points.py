@@ -1,7 +1,7 @@
 """What the file formats share: points as text, and columns as a cloud."""
 
-import codecs
 import io
+import json
 import re
 import warnings
 from collections.abc import Iterable
@@ -13,6 +13,7 @@ import numpy as np
 from ..cloud import MAX_BYTES, MAX_POINT_STEP, MAX_POINTS, Cloud
 from ..cloud.layout import XYZ
 from ..errors import ToolError
+from .kinds import first_bytes
 
 ORIGIN = (0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
@@ -26,15 +27,13 @@ class Style(NamedTuple):
     encoding: str = "binary"
     viewpoint: tuple[float, ...] = ORIGIN  # x, y, z, then a quaternion as w, x, y, z
     las_header: Any = None  # laspy's, with the scales and the coordinate system
+    source: str = ""  # .ply or .las for a cloud from those, whose colour is in channels
 
 
 def open_text(path: Path) -> io.BufferedIOBase:
     """The file's bytes. Text that Windows saved as UTF-16 comes as UTF-8."""
-    file = path.open("rb")
-    if not file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return file
-    with file:
-        return io.BytesIO(file.read().decode("utf-16").encode())
+    encoding = json.detect_encoding(first_bytes(path))
+    return path.open("rb") if "utf-8" in encoding else io.BytesIO(path.read_text(encoding).encode())
 
 
 def check_size(path: Path, points: int, step: int) -> None:
@@ -136,34 +135,17 @@ def as_cloud(points: np.ndarray, width: int, height: int = 1) -> Cloud:
     return Cloud.from_numpy(points.reshape(height, width))
 
 
-def header_names(names: Iterable[str], longest: int = 256) -> list[str]:
-    """Each name as one word that a header can hold, and no two alike."""
-    names = list(names)
+def header_names(names: Iterable[str], longest: int = 256, taken: Iterable[str] = ()) -> list[str]:
+    """Each name as one word that a header can hold, no two alike and none of `taken`."""
+    names, used = list(names), {*taken, "_"}  # in PCD, _ is padding
     words: list[str] = []
     for name in names:
         word = "_".join("".join(c if c.isprintable() else " " for c in name).split()) or "field"
         word = re.sub("^#", "_#", word).encode()[:longest].decode(errors="ignore")
         stem, number = word.encode()[: longest - 4].decode(errors="ignore"), 1
-        while word != name and word in (*names, *words, "_"):
+        while word in used or (word != name and word in names):
             number += 1
             word = f"{stem}_{number}"
         words.append(word)
+        used.add(word)
     return words
-
-
-def colour_channels(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """With PCL's packed `rgb` or `rgba` as `red`, `green`, `blue` and `alpha`."""
-    result: dict[str, np.ndarray] = {}
-    for name, column in columns.items():
-        if (
-            name in ("rgb", "rgba")
-            and column.itemsize == 4
-            and column.ndim == 1
-            and "red" not in {*columns, *result}
-        ):
-            channels = np.ascontiguousarray(column).view(np.uint8).reshape(-1, 4)
-            places = {"red": 2, "green": 1, "blue": 0, "alpha": 3}
-            result.update({c: channels[:, places[c]] for c in list(places)[: len(name)]})
-        else:
-            result[name] = column
-    return result

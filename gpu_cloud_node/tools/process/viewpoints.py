@@ -41,7 +41,8 @@ class Viewpoints:
         if settings["transform.source"] != "fixed":
             return style
         # Moved points have left a LAS file's coordinate system.
-        return Style(style.encoding, self._transformed(style.viewpoint, fixed_transform(settings)))
+        viewpoint = self._transformed(style.viewpoint, fixed_transform(settings))
+        return style._replace(viewpoint=viewpoint, las_header=None)
 
     def _transformed(self, viewpoint: tuple[float, ...], matrix: np.ndarray) -> tuple[float, ...]:
         if viewpoint == ORIGIN:  # what programs write that know no viewpoint
