@@ -79,6 +79,7 @@ def sensor(topic, reliability, points=131072):
     """For each line on stdin, sends a cloud of 48-byte points stamped with that many seconds."""
     import numpy as np
     import rclpy
+    from rclpy.node import Node
     from rclpy.qos import QoSProfile, ReliabilityPolicy
     from sensor_msgs.msg import PointCloud2
 
@@ -87,9 +88,11 @@ def sensor(topic, reliability, points=131072):
 
     dtype = np.dtype({"names": list("xyz"), "formats": ["<f4"] * 3, "itemsize": 48})
     msg = to_msg(Cloud.from_numpy(np.zeros(int(points), dtype)))
+    if user := os.environ.get("SENSOR_USER"):
+        os.seteuid(int(user))  # which then owns its files in /dev/shm
     rclpy.init(args=[], signal_handler_options=rclpy.SignalHandlerOptions.NO)
     signal.signal(signal.SIGTERM, lambda *_: os.dup2(os.open(os.devnull, os.O_RDONLY), 0))
-    node = rclpy.create_node("sensor")
+    node = Node("sensor")
     qos = QoSProfile(depth=5, reliability=ReliabilityPolicy[reliability.upper()])
     publisher = node.create_publisher(PointCloud2, topic, qos)
     for line in sys.stdin:
@@ -110,7 +113,14 @@ def patched_node(fault, *_):
         taken = take(*arguments)
         return taken and (taken[0][:0], taken[1])
 
-    if fault == "empty_takes":
+    def broken(*_):
+        raise ValueError("an unforeseen failure")
+
+    if fault == "broken_native_calls":
+        fastdds._offset_of_locators = broken
+    elif fault == "misjudged_segment":
+        fastdds.segment_size = lambda _: 64 << 20
+    elif fault == "empty_takes":
         rcl.Rcl.take = empty_take
     elif fault == "small_messages":
         wire._MAX_MESSAGE = 10_000  # in place of a gigabyte

@@ -197,6 +197,8 @@ def test_sockets_and_shared_memory(tmp_path):
     check(transport.judge_shared_memory(64 << 20, "rmw_fastrtps_cpp"), "FAIL", "--shm-size")
     check(transport.judge_shared_memory(64 << 20, ""), "warn")
     check(transport.judge_shared_memory(1 << 30, "rmw_fastrtps_cpp"), "ok")
+    check(transport.judge_shared_memory(64 << 20, "rmw_cyclonedds_cpp"), "skip")
+    check(transport.judge_sockets(tmp_path, "rmw_zenoh_cpp"), "skip")
 
 
 def test_the_trials_run_every_stage(monkeypatch):

@@ -7,10 +7,12 @@ offers nothing except a UDP port gets the pieces there, and that port's buffer i
 
 import contextlib
 import ctypes
+import glob
 import os
 import re
 import socket
 import stat
+import struct
 from collections.abc import Iterator
 from ctypes import c_char_p, c_size_t, c_uint32, c_void_p
 from pathlib import Path
@@ -20,6 +22,10 @@ from .libraries import Unavailable, function, symbol
 
 SOCKET_BYTES = 32 << 20  # as in config/fastdds.xml
 _SEARCHED_BYTES = 1 << 20  # a segment fills from its start
+_MOST_QOS_BYTES = 4096  # a DataReaderQos has about a quarter of that
+_LOCATOR = struct.Struct("iI16x")  # the kind, the port and the address
+_UDP_V4 = 1
+_VECTOR = struct.Struct("PPP")  # libstdc++'s std::vector: its start, its end and its capacity's end
 _SEGMENT_NAME = re.compile(r"fast(rtps|dds)_[0-9a-f]{16}")
 
 _READER_PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
@@ -30,23 +36,26 @@ _READER_PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTP
 
 def segment_size(gid: bytes, folder: Path = Path("/dev/shm")) -> int | None:
     """The bytes of the segment through which this publisher sends. None if none is found here.
+    Another user's does not count, since Fast DDS needs both ends to write to each other's files.
 
     A segment has a random name, but holds the last packets sent. Each starts with "RTPS", four
     bytes of version and vendor, and the first 12 bytes of the GID, which name the process.
     """
     packet = re.compile(b"RTPS...." + re.escape(gid[:12]), re.DOTALL)
-    for path in folder.glob("fast*"):
+    for path in map(Path, glob.glob(f"{folder}/fast*")):  # empty if the folder cannot be read
         if _SEGMENT_NAME.fullmatch(path.name):
             with contextlib.suppress(OSError), path.open("rb") as file:  # another user's, or gone
-                if packet.search(file.read(_SEARCHED_BYTES)):
-                    return os.fstat(file.fileno()).st_size
+                status = os.fstat(file.fileno())
+                if status.st_uid == os.geteuid() and packet.search(file.read(_SEARCHED_BYTES)):
+                    return status.st_size
     return None
 
 
 def socket_limit() -> int:
-    """The bytes that Linux lets a socket hold, which is twice net.core.rmem_max."""
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
+    """The bytes that Linux lets a socket hold, which is twice net.core.rmem_max. 0 if unknown."""
+    with contextlib.suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as trial:
         return _enlarge(trial)
+    return 0
 
 
 class UdpPort:
@@ -72,24 +81,22 @@ class UdpPort:
         """Subscriptions made meanwhile get this port alone. `sibling` is one of the same node.
 
         ROS has no option for it, but starts each reader from the DDS subscriber's default QoS.
+        Only that QoS's list of locators is changed, so the rest stays the user's and the
+        distribution's. No exported call sets the list, so it is borrowed from another QoS.
         """
         subscriber = _subscriber_of(sibling)
-        default = _dds("_ZN{}10Subscriber26get_default_datareader_qosEv", c_void_p, c_void_p)
-        name = (
-            "_ZNK{}10Subscriber31get_datareader_qos_from_profile"
-            "ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEERNS1_13DataReaderQosE"
-        )
-        fill = _dds(name, c_uint32, c_void_p, c_void_p, c_void_p)
-        name = "_ZN{}10Subscriber26set_default_datareader_qosERKNS1_13DataReaderQosE"
-        restore = _dds(name, c_uint32, c_void_p, c_void_p)
-        original = symbol(_LIBRARY, f"_ZN{_NAMESPACE}22DATAREADER_QOS_DEFAULTE")
-        profile = _String(self._profile, len(self._profile))
-        try:
-            if fill(subscriber, ctypes.byref(profile), default(subscriber)):
-                raise Unavailable("Fast DDS did not find the profile for a UDP port")
-            yield
-        finally:
-            restore(subscriber, original)
+        with _qos_of_profile(subscriber, self._profile) as lender:
+            offset = _offset_of_locators(lender, self.number)
+            place = _default_qos(subscriber) + offset
+            original = ctypes.string_at(place, _VECTOR.size)
+            start, end, _ = _VECTOR.unpack(original)
+            if start != end:
+                raise Unavailable("the default reader profile names ports of its own")
+            ctypes.memmove(place, lender + offset, _VECTOR.size)
+            try:
+                yield
+            finally:
+                ctypes.memmove(place, original, _VECTOR.size)
 
     def enlarge(self, size: int) -> None:
         """Give the port's sockets the `socket_limit`, whatever the process's profile asked for."""
@@ -139,3 +146,49 @@ def _subscriber_of(subscription: Any) -> int:
         if not (pointer := function(library, name, c_void_p, c_void_p)(pointer)):
             raise Unavailable("the middleware is not rmw_fastrtps_cpp")
     return pointer
+
+
+def _default_qos(subscriber: int) -> int:
+    name = "_ZN{}10Subscriber26get_default_datareader_qosEv"
+    return int(_dds(name, c_void_p, c_void_p)(subscriber))
+
+
+@contextlib.contextmanager
+def _qos_of_profile(subscriber: int, profile: bytes) -> Iterator[int]:
+    """The address of a DataReaderQos. It belongs to a spare subscriber, which has no readers."""
+    name = "_ZN{}17DomainParticipant17create_subscriber"
+    name += "ERKNS1_13SubscriberQosEPNS1_18SubscriberListenerERKNS1_10StatusMaskE"
+    create = _dds(name, c_void_p, *[c_void_p] * 4)
+    name = "_ZN{}17DomainParticipant17delete_subscriberEPKNS1_10SubscriberE"
+    delete = _dds(name, c_uint32, c_void_p, c_void_p)
+    name = "_ZNK{}10Subscriber31get_datareader_qos_from_profile"
+    name += "ERKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEERNS1_13DataReaderQosE"
+    fill = _dds(name, c_uint32, c_void_p, c_void_p, c_void_p)
+    participant = _dds("_ZNK{}10Subscriber15get_participantEv", c_void_p, c_void_p)(subscriber)
+    usual = symbol(_LIBRARY, f"_ZN{_NAMESPACE}22SUBSCRIBER_QOS_DEFAULTE")
+    spare = create(participant, usual, None, ctypes.byref(c_size_t(0)))
+    if not spare:
+        raise Unavailable("Fast DDS refused a second subscriber")
+    try:
+        qos = _default_qos(spare)
+        if fill(spare, ctypes.byref(_String(profile, len(profile))), qos):
+            raise Unavailable("Fast DDS did not find the profile for a UDP port")
+        yield qos
+    finally:
+        delete(participant, spare)
+
+
+def _offset_of_locators(qos: int, port: int) -> int:
+    """Where a QoS has the list that holds just this port. The place differs between versions.
+
+    Memory is read as a file, so that a wrong guess at a pointer is an error and not a crash.
+    """
+    with open("/proc/self/mem", "rb", buffering=0) as memory:
+        for offset in range(0, _MOST_QOS_BYTES, ctypes.sizeof(c_void_p)):
+            start, end, _ = _VECTOR.unpack(os.pread(memory.fileno(), _VECTOR.size, qos + offset))
+            if end - start == _LOCATOR.size:
+                with contextlib.suppress(OSError, OverflowError):
+                    locator = os.pread(memory.fileno(), _LOCATOR.size, start)
+                    if _LOCATOR.unpack(locator) == (_UDP_V4, port):
+                        return offset
+    raise Unavailable("this Fast DDS keeps a reader's ports in an unknown form")

@@ -1,118 +1,142 @@
-"""Decides, from a topic's publishers, how to subscribe and what to tell a user who loses clouds."""
+"""Moves an input from one ROS subscription to another without losing a driver that worked.
 
-import os
-from dataclasses import dataclass
+QoS and route are fixed for a subscription, so each change takes a new one. What the publishers
+offer is only a guess at what will deliver, so three rules go by what does:
+
+- An old route stays until the wanted one has delivered, or it has fallen silent itself.
+- During a silence the other way, through the UDP port or not, is tried beside the wanted one.
+- A way that misses what the other delivers is given up, until the publishers change.
+"""
+
+import math
+from collections.abc import Callable
 from time import monotonic
-from typing import NamedTuple
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, ReliabilityPolicy
-from rclpy.utilities import get_rmw_implementation_identifier
 
-from ...environment import profile_command
-from . import fastdds
+from ..log import log
+from .fastdds import UdpPort
+from .publishers import Publishers, Route
 
-_STOCK_SEGMENT = 512 << 10
-_SMALL_SEGMENT = 8 << 20  # our profile's is 64 MB
-_SEARCH_SECONDS = 1.0  # a new publisher's first packets may reach its segment this much later
-_SOCKET_COMMAND = f"sudo sysctl -w net.core.rmem_max={fastdds.SOCKET_BYTES}"
-
-
-class Route(NamedTuple):
-    reliable: bool = False
-    latched: bool = False
-    udp: bool = False  # through a UDP port of its own, and not through shared memory
+# All in seconds.
+_DISCOVERY = 2.0  # for the publishers to find a new subscription
+_LATE = 1.0  # by which one route may deliver a message after another
+_LONGEST = 15.0  # that a silent route is kept, and between two tries of the other way
+# A node cannot give a port back, so a topic keeps its port from one subscription to the next.
+_PORTS: WeakKeyDictionary[Node, dict[str, UdpPort]] = WeakKeyDictionary()
 
 
-@dataclass
-class _Publisher:
-    reliable: bool
-    latched: bool
-    since: float
-    searched: float = 0.0
-    segment: int | None = None  # bytes of its shared memory
+class Routes:
+    """`first` is a subscription for `Route()`, and `subscribe` makes one with a route's QoS."""
 
-
-class Router:
-    """Watches one topic's publishers."""
-
-    def __init__(self, node: Node, topic: str) -> None:
-        self.socket_limit = 0
-        self.is_sure = False  # whether the last route was for publishers that have been examined
-        self._node, self._topic = node, topic
-        self._fast_dds = "fastrtps" in get_rmw_implementation_identifier()
-        self._publishers: dict[bytes, _Publisher] = {}
-        self._udp = True
+    def __init__(
+        self,
+        node: Node,
+        topic: str,
+        publishers: Publishers,
+        first: Any,
+        subscribe: Callable[[Route], Any],
+    ) -> None:
+        self.wanted = Route()
+        self.detour_works = True
+        self._node, self._topic, self._publishers = node, topic, publishers
+        self._subscribe = subscribe
+        self.open = {self.wanted: first}  # to be read in this order
+        self._active = {self.wanted: monotonic()}  # when each was opened, or last delivered
+        self._gids = publishers.gids
+        self._start_over()
 
     @property
-    def has_publishers(self) -> bool:
-        return bool(self._publishers)
+    def gave_up(self) -> bool:
+        """Whether the wanted route goes the other way than the publishers suggest."""
+        return self._only_udp == self.wanted.udp
 
-    @property
-    def small_segment(self) -> int | None:
-        sizes = (publisher.segment or _SMALL_SEGMENT for publisher in self._publishers.values())
-        return min((size for size in sizes if size < _SMALL_SEGMENT), default=None)
+    def delivered(self, route: Route, new: bool) -> None:
+        """A message has come by this route. It is not `new` if another route had it first."""
+        now = self._active[route] = monotonic()
+        if new:
+            self._period, self._heard = now - self._heard if self._heard else 0.0, now
+        if route == self.wanted:
+            self._missed, self._proven = math.inf, True
+            if len(self.open) > 1 and self._publishers.examined:
+                self._close(*(other for other in self.open if other != route))
+        elif new and route.udp != self.wanted.udp and now - self._changed > _DISCOVERY:
+            self._missed = min(self._missed, now)
 
-    def sole_publisher(self) -> bytes | None:
-        found = self._node.get_publishers_info_by_topic(self._topic)
-        return bytes(found[0].endpoint_gid) if len(found) == 1 else None
+    def follow(self, best: Route, may_detour: bool) -> None:
+        """Open what is wanted now, given the `best` that the publishers offer."""
+        if self._gids != self._publishers.gids:
+            self._gids = self._publishers.gids
+            self._start_over()
+        udp = best.udp if self._only_udp is None else self._only_udp
+        if not (udp and may_detour and self._add_detour(best._replace(udp=True))):
+            udp = False
+            self._add(best._replace(udp=False))
+        if (wanted := best._replace(udp=udp)) != self.wanted:
+            self.wanted, self._changed = wanted, monotonic()
+            self._missed, self._proven = math.inf, False
+            self.open[wanted] = self.open.pop(wanted)  # so that the others are read to their end
+            self._active = dict.fromkeys(self.open, self._changed)
 
-    def route(self, troubled: bool) -> Route:
-        """The most that all publishers offer. `troubled` says that clouds may be going missing.
+    def review(self, may_detour: bool) -> None:
+        """Close the routes that have fallen silent, and try the other way if all have.
 
-        With no publisher it is best effort over UDP, which gets the first cloud of any kind.
+        Call it only while no message waits, or a route that is unread would seem silent.
         """
-        now = monotonic()
-        self._update(now, troubled)
-        publishers = self._publishers.values()
-        segment = self.small_segment
-        examined = all(p.segment or now - p.since > _SEARCH_SECONDS for p in publishers)
-        self.is_sure = bool(publishers) and examined
-        if segment or not publishers:
-            self.socket_limit = fastdds.socket_limit()
-            self._udp = self.socket_limit > (segment or _STOCK_SEGMENT)
-        elif examined:
-            self._udp = False
-        return Route(
-            reliable=bool(publishers) and all(publisher.reliable for publisher in publishers),
-            latched=bool(publishers) and all(publisher.latched for publisher in publishers),
-            udp=self._udp and self._fast_dds,
-        )
+        now, patience = monotonic(), min(max(_DISCOVERY, 3 * self._period), _LONGEST)
+        spare = [route for route in self.open if route != self.wanted]
+        if now - self._missed > _LATE:
+            self._only_udp, self._missed = not self.wanted.udp, math.inf
+            return
+        if spare:
+            self._tried = now
+            idle = (r for r in spare if not self._gids or now - self._active[r] > patience)
+            self._close(*idle)
+            return
+        silence = now - max(self._heard, self._changed)
+        overdue = silence > (2 * patience if self._proven else _LATE)
+        rested = now - self._tried > min(max(_LATE, silence / 4), _LONGEST)
+        if overdue and rested and self._publishers.examined:
+            other = self.wanted._replace(udp=not self.wanted.udp)
+            if not other.udp:
+                self._add(other)
+            elif may_detour and self._publishers.udp_may_serve:
+                self._add_detour(other)
 
-    def advice(self, detour: bool) -> str:
-        """The one command that helps most. `detour` says whether we can offer a UDP port."""
-        over_udp = not self._fast_dds or self._has_remote_publisher()
-        limited = fastdds.socket_limit() < 2 * fastdds.SOCKET_BYTES
-        if limited and detour and self.small_segment:
-            return f"run `{_SOCKET_COMMAND}`"
-        if limited and over_udp:
-            return f"run `{_SOCKET_COMMAND}`, then restart the node"
-        if over_udp:
-            return "check the network and the middleware's buffers (docs/transport.md)"
-        return f"start the driver after `{profile_command(os.environ)}`"
+    def close(self) -> None:
+        self._close(*self.open)
 
-    def _update(self, now: float, troubled: bool) -> None:
-        known, self._publishers = self._publishers, {}
-        for info in self._node.get_publishers_info_by_topic(self._topic):
-            if info.topic_type != "sensor_msgs/msg/PointCloud2":
-                continue
-            gid, qos = bytes(info.endpoint_gid), info.qos_profile
-            publisher = self._publishers[gid] = known.get(gid) or _Publisher(
-                reliable=qos.reliability == ReliabilityPolicy.RELIABLE,
-                latched=qos.durability == DurabilityPolicy.TRANSIENT_LOCAL,
-                since=now,
-            )
-            new = publisher.searched <= publisher.since + _SEARCH_SECONDS
-            again = troubled and now - publisher.searched > _SEARCH_SECONDS
-            if self._fast_dds and publisher.segment is None and (new or again):
-                publisher.segment, publisher.searched = fastdds.segment_size(gid), now
+    def _start_over(self) -> None:
+        """What was learnt of other publishers says nothing of these."""
+        self._only_udp: bool | None = None  # set once one way has been given up
+        self._proven = False  # whether the wanted route has delivered
+        self._changed = monotonic()  # of the wanted route, or of the publishers
+        self._missed = math.inf  # since when the wanted route owes a message
+        self._heard = self._period = self._tried = 0.0
 
-    def _has_remote_publisher(self) -> bool:
-        """Fast DDS starts each GID with two bytes for its vendor and two for the host."""
-        own = self._node.get_name(), self._node.get_namespace()
-        hosts = {
-            bytes(info.endpoint_gid[:4])
-            for info in self._node.get_subscriptions_info_by_topic(self._topic)
-            if (info.node_name, info.node_namespace) == own
-        }
-        return bool(hosts) and any(gid[:4] not in hosts for gid in self._publishers)
+    def _add(self, route: Route) -> None:
+        if route not in self.open:
+            self.open[route], self._active[route] = self._subscribe(route), monotonic()
+
+    def _add_detour(self, route: Route) -> bool:
+        """False if that cannot be done, now or earlier."""
+        if not self.detour_works:
+            return False
+        try:
+            ports = _PORTS.setdefault(self._node, {})
+            if self._topic not in ports:
+                ports[self._topic] = UdpPort()
+            if route not in self.open:
+                with ports[self._topic].offered(self.open[self.wanted]):
+                    self._add(route)
+            ports[self._topic].enlarge(self._publishers.socket_limit)
+        except Exception as error:  # of any kind, from a version that we have not seen
+            log.info(f"{self._topic} cannot be taken over loopback UDP: {error}")
+            self.detour_works = False
+        return self.detour_works
+
+    def _close(self, *routes: Route) -> None:
+        for route in routes:
+            self._node.destroy_subscription(self.open.pop(route))

@@ -4,11 +4,13 @@ from collections.abc import Callable
 from copy import copy
 from time import monotonic
 from typing import Any
-from weakref import WeakKeyDictionary
 
+from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.subscription import Subscription
+from rclpy.waitable import NumberOfEntities, Waitable
 from sensor_msgs.msg import PointCloud2
 
 from ...cloud import Cloud
@@ -25,27 +27,28 @@ from ..topics import (
     policy_of,
     rclpy_events,
 )
-from .doorbell import Doorbell
-from .fastdds import UdpPort
-from .libraries import Unavailable
 from .losses import Losses
+from .publishers import Publishers, Route
 from .rcl import Receipt
-from .routes import Route, Router
-from .wire import Taken, Wire
+from .routes import Routes
+from .wire import Wire
 
 _LOOK_SECONDS = 0.25  # between looks at the publishers
-_OVERLAP_SECONDS = 2.0  # for the publishers to discover a new subscription
 _QUIET_SECONDS = 1.0
 _DEEPEST = 5000  # messages that Fast DDS holds with history: keep_all
-# A node cannot give a port back, so a topic keeps its port from one subscription to the next.
-_PORTS: WeakKeyDictionary[Node, dict[str, UdpPort]] = WeakKeyDictionary()
 
 
-class CloudSubscription:
+class _NoSubscriptions(ReentrantCallbackGroup):
+    """Keeps the executor from taking the messages itself."""
+
+    def can_execute(self, entity: Any) -> bool:
+        return not isinstance(entity, Subscription)
+
+
+class CloudSubscription(Waitable):
     """`receive` gets each cloud once, or the error in its place. `then` runs after the last.
 
-    QoS and route are fixed for a ROS subscription, so a change takes a new one. The old one stays
-    until the new one works, and what both deliver is received once.
+    Several ROS subscriptions may be open while the route changes. The executor waits on them all.
     """
 
     def __init__(
@@ -57,16 +60,17 @@ class CloudSubscription:
         receive: Callable[[Cloud | CloudError], None],
         then: Callable[[], None],
     ) -> None:
+        super().__init__(_NoSubscriptions())
         self.name = node.resolve_topic_name(topic)
         self._node, self._health, self._wire, self._topic = node, health, wire, topic
         self._receive, self._then = receive, then
-        self._router, self._reader = Router(node, self.name), cdr.Reader()
-        self._losses = Losses(self._router.sole_publisher)
-        self._doorbell = Doorbell(lambda: self._open.values(), self._on_ready)
+        self._publishers = Publishers(node, self.name, "sensor_msgs/msg/PointCloud2")
+        self._reader, self._losses = cdr.Reader(), Losses(self._publishers.sole)
         self._qos = best_effort(CLOUD_DEPTH)
         with naming_overrides(self.name):  # this also writes the overrides into the QoS
             first = self._subscribe(self._qos, qos_overriding_options=OVERRIDES)
-        self._open = {Route(): first}  # the last is the one that we want
+        self._routes = Routes(node, self.name, self._publishers, first, self._subscribe_by)
+        self._open = self._routes.open
         # rclpy has no public way to tell an override from a default of the same value.
         prefix = f"qos_overrides.{self.name}.subscription."
         self._followed = {"reliability", "durability"}
@@ -76,9 +80,9 @@ class CloudSubscription:
         self.keeps_all = unbounded or self._qos.depth > CLOUD_DEPTH
         self._seen: dict[tuple[int, int | None], None] = {}  # the latest messages, in order
         self._most_seen = 64 + 2 * (_DEEPEST if unbounded else self._qos.depth)
-        self._changed = self._flowed = 0.0
-        self._detour_works, self._said = True, ""
-        node.add_waitable(self._doorbell)
+        self._flowed, self._said = 0.0, ""
+        self._places: list[int] = []  # in the executor's wait set
+        node.add_waitable(self)
         steady = Clock(clock_type=ClockType.STEADY_TIME)
         self._timer = node.create_timer(_LOOK_SECONDS, self._look, clock=steady)
         self._follow()
@@ -86,7 +90,7 @@ class CloudSubscription:
     @property
     def advice(self) -> str:
         """What to do if large clouds go missing."""
-        return self._router.advice(self._detour_works and self._wire.udp_detour)
+        return self._publishers.advice(self._routes.detour_works and self._wire.udp_detour)
 
     @property
     def counts_losses(self) -> bool:
@@ -99,37 +103,54 @@ class CloudSubscription:
         A deep queue gives only its next message: its backlog stays in the middleware.
         """
         count, most = 0, 1 if self.keeps_all else CLOUD_DEPTH + 1
-        while count < most and (taken := self._take()):
-            cloud, receipt = taken
-            if self._is_new(receipt):
-                count += 1
-                self._flowed = monotonic()
-                if isinstance(cloud, CloudError) and receipt.number is None:
-                    self._losses.skip()
-                else:
-                    self._lose(self._losses.before(receipt.number, receipt.gid))
-                self._receive(cloud)
+        while count < most and (new := self._take()) is not None:
+            count += new
         return count
 
     def close(self) -> None:
-        self._node.remove_waitable(self._doorbell)
+        self._node.remove_waitable(self)
         self._node.destroy_timer(self._timer)
-        while self._open:
-            self._node.destroy_subscription(self._open.popitem()[1])
+        self._routes.close()
 
-    def _on_ready(self) -> None:
-        if self._open:  # the executor may have seen it ready before it was closed
-            self.poll()
-            self._then()
+    def get_num_entities(self) -> NumberOfEntities:
+        return NumberOfEntities(num_subs=len(self._open))
 
-    def _take(self) -> Taken | None:
-        """From the oldest subscription that has a message, which keeps the order."""
-        for place, subscription in enumerate(self._open.values(), 1):
+    def add_to_wait_set(self, wait_set: Any) -> None:
+        self._places = [wait_set.add_subscription(s.handle) for s in self._open.values()]
+
+    def is_ready(self, wait_set: Any) -> bool:
+        """Does the work here, and so never has a task: making one would cost each cloud 0.1 ms."""
+        for place in self._places:
+            if self._open and wait_set.is_ready("subscription", place):
+                self.poll()
+                self._then()
+                break
+        return False
+
+    def __enter__(self) -> None:
+        """The executor's thread is the only one that destroys subscriptions, so none is held."""
+
+    def __exit__(self, *_: Any) -> None:
+        pass
+
+    def _take(self) -> bool | None:
+        """Whether the next message was new; None if there is none."""
+        for route, subscription in self._open.items():
             if taken := self._wire.take(subscription, self._reader):
-                if place == len(self._open) > 1 and self._router.is_sure:
-                    self._close_old()
-                return taken
+                new = self._is_new(taken[1])
+                self._routes.delivered(route, new)
+                if new:
+                    self._accept(*taken)
+                return new
         return None
+
+    def _accept(self, cloud: Cloud | CloudError, receipt: Receipt) -> None:
+        self._flowed = monotonic()
+        if isinstance(cloud, CloudError) and receipt.number is None:
+            self._losses.skip()
+        else:
+            self._lose(self._losses.before(receipt.number, receipt.gid))
+        self._receive(cloud)
 
     def _is_new(self, receipt: Receipt) -> bool:
         key = receipt.sent_ns, receipt.number
@@ -143,38 +164,21 @@ class CloudSubscription:
     def _follow(self) -> None:
         if not self._open:
             return
-        wanted = self._router.route(troubled=monotonic() - self._flowed > _QUIET_SECONDS)
-        wanted = Route(
-            reliable=wanted.reliable and "reliability" in self._followed,
-            latched=wanted.latched and "durability" in self._followed,
-            udp=wanted.udp and self._detour_works and self._wire.udp_detour,
+        self._publishers.update(troubled=monotonic() - self._flowed > _QUIET_SECONDS)
+        best = self._publishers.best_route()
+        best = best._replace(
+            reliable=best.reliable and "reliability" in self._followed,
+            latched=best.latched and "durability" in self._followed,
         )
-        try:
-            if wanted != next(reversed(self._open)):
-                self._open[wanted] = self._open.pop(wanted, None) or self._subscribe_by(wanted)
-                self._changed = monotonic()
-            if wanted.udp:
-                self._port().enlarge(self._router.socket_limit)
-        except (Unavailable, OSError, RuntimeError) as error:
-            if not wanted.udp:
-                raise
-            log.info(f"{self.name} cannot be taken over loopback UDP: {error}")
-            self._detour_works = False
-            return self._follow()
-        self._say(wanted)
+        self._routes.follow(best, self._wire.udp_detour)
+        self._say(self._routes.wanted)
 
     def _look(self) -> None:
         self._follow()
-        waited = monotonic() - self._changed > _OVERLAP_SECONDS
-        if len(self._open) > 1 and (waited or not self._router.has_publishers):
-            if self.poll():
-                self._then()
-            else:
-                self._close_old()
-
-    def _close_old(self) -> None:
-        for route in list(self._open)[:-1]:
-            self._node.destroy_subscription(self._open.pop(route))
+        if self.poll():
+            self._then()
+        elif self._open:
+            self._routes.review(self._wire.udp_detour)
 
     def _subscribe_by(self, route: Route) -> Any:
         qos = copy(self._qos)
@@ -182,20 +186,11 @@ class CloudSubscription:
             qos.reliability = ReliabilityPolicy.RELIABLE
         if route.latched:
             qos.durability = DurabilityPolicy.TRANSIENT_LOCAL
-        if not route.udp:
-            return self._subscribe(qos)
-        with self._port().offered(next(iter(self._open.values()))):
-            return self._subscribe(qos)
-
-    def _port(self) -> UdpPort:
-        ports = _PORTS.setdefault(self._node, {})
-        if self.name not in ports:
-            ports[self.name] = UdpPort()
-        return ports[self.name]
+        return self._subscribe(qos)
 
     def _subscribe(self, qos: QoSProfile, **options: Any) -> Any:
         events = rclpy_events.SubscriptionEventCallbacks(incompatible_qos=self._on_mismatch)
-        options.update(event_callbacks=events, callback_group=self._doorbell.callback_group)
+        options.update(event_callbacks=events, callback_group=self.callback_group)
         arguments = PointCloud2, self._topic, lambda _: None, qos
         events.message_lost = self._on_lost
         events.matched = lambda _: self._follow()  # sooner than the timer; Humble ignores it
@@ -212,7 +207,7 @@ class CloudSubscription:
             on_mismatch(self._health, self.name, "subscription")(event)
 
     def _on_lost(self, event: Any) -> None:
-        if not self._losses.exact and len(self._open) == 1:  # else the numbers will count them
+        if not self._losses.exact and len(self._open) == 1:  # else the numbers count them
             self._lose(event.total_count_change)
 
     def _lose(self, clouds: int) -> None:
@@ -227,11 +222,16 @@ class CloudSubscription:
 
     def _say(self, route: Route) -> None:
         """Logs how the clouds come, when that changes."""
-        if not self._router.is_sure:
+        if not self._publishers.examined:
             return
-        qos = self._open[route].qos_profile
-        text = f"taking {self.name} as {qos.reliability.name.lower()}"
-        if segment := self._router.small_segment:
+        text = f"taking {self.name} as {self._open[route].qos_profile.reliability.name.lower()}"
+        if self._routes.gave_up:
+            failed = "the usual way" if route.udp else "loopback UDP"
+            text += f"; nothing came by {failed}, so clouds come by the other route"
+        elif self._publishers.unshared:
+            text += "; its publisher shares no memory with the node, so "
+            text += "clouds come over loopback UDP" if route.udp else f"if none come, {self.advice}"
+        elif segment := self._publishers.small_segment:
             text += f"; its publisher has only {segment / 1e6:.1f} MB of shared memory, so "
             if route.udp:
                 text += "clouds come over loopback UDP"

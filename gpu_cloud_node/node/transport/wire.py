@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,6 @@ from ...pipeline import Pipeline
 from ...settings import Settings
 from ..log import log
 from ..messages import to_msg
-from ..topics import latched
 from .buffers import Buffers
 from .libraries import Unavailable
 from .rcl import NO_BYTES, Rcl, Receipt
@@ -121,30 +120,50 @@ class Wire:
         dtype = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("ring", "u1")])
         points = np.arange(6 * dtype.itemsize, dtype=np.uint8).view(dtype).reshape(2, 3)
         cloud = Cloud.from_numpy(points, 1_234_567_890_123, "check")
-        topic = f"~/_check_{os.urandom(4).hex()}"  # hidden, and no other node's
-        with ExitStack() as stack:
-            publisher = node.create_publisher(PointCloud2, topic, latched(1))
-            stack.callback(node.destroy_publisher, publisher)
-            subscription = node.create_subscription(PointCloud2, topic, _ignore, latched(1))
-            stack.callback(node.destroy_subscription, subscription)
-
-            publisher.publish(to_msg(cloud))
-            _expect(cloud, "taken", lambda: self._take_serialized(rcl, subscription, reader))
-            rcl.publish(publisher, _serialized(cloud))
-            _expect(cloud, "published", lambda: _take_plain(subscription))
+        with _trial_topic(node) as (publisher, subscription):
+            _expect(
+                cloud,
+                "taken",
+                lambda: publisher.publish(to_msg(cloud)),
+                lambda: self._take_serialized(rcl, subscription, reader),
+            )
+        with _trial_topic(node) as (publisher, subscription):
+            _expect(
+                cloud,
+                "published",
+                lambda: rcl.publish(publisher, _serialized(cloud)),
+                lambda: _take_plain(subscription),
+            )
         return rcl
 
 
-def _ignore(_: Any) -> None:
-    pass
+@contextmanager
+def _trial_topic(node: Node) -> Iterator[tuple[Any, Any]]:
+    """Volatile, as a driver's topic is. On Lyrical a latched one takes another route."""
+    topic = f"~/_check_{os.urandom(4).hex()}"  # hidden, and no other node's
+    with ExitStack() as stack:
+        try:
+            publisher = node.create_publisher(PointCloud2, topic, 1)
+            stack.callback(node.destroy_publisher, publisher)
+            subscription = node.create_subscription(PointCloud2, topic, lambda _: None, 1)
+            stack.callback(node.destroy_subscription, subscription)
+        except RuntimeError as error:
+            advice = "an SROS2 policy has to allow ~/_check_*"
+            raise Unavailable(f"the trial's topic was refused; {advice}: {error}") from None
+        yield publisher, subscription
 
 
-def _expect(cloud: Cloud, how: str, take: Callable[[], Taken | None]) -> None:
+def _expect(
+    cloud: Cloud, how: str, send: Callable[[], None], take: Callable[[], Taken | None]
+) -> None:
+    """Sends again and again, since a message is lost until the two ends have found each other."""
     deadline = time.monotonic() + _CHECK_SECONDS
+    send()
     while (taken := take()) is None:
         if time.monotonic() > deadline:
             raise Unavailable(f"a trial cloud {how} as bytes did not arrive")
-        time.sleep(0.002)
+        time.sleep(0.01)
+        send()
     if isinstance(taken[0], CloudError):
         raise Unavailable(f"a trial cloud {how} as bytes is unreadable ({taken[0]})")
     if to_msg(taken[0]) != to_msg(cloud):

@@ -37,5 +37,5 @@ def _findings(args: argparse.Namespace) -> Iterator[Finding]:
     yield judge_numpy(np.__version__, ros)
     yield judge_ros(ros)
     yield judge_profile(os.environ, rmw, ros["distro"])
-    yield judge_sockets()
+    yield judge_sockets(rmw=rmw)
     yield judge_shared_memory(free_shared_memory(), rmw)

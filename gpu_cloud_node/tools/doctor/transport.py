@@ -92,7 +92,9 @@ def _leaves_loopback(profile: ElementTree.Element) -> bool:
     return False
 
 
-def judge_sockets(folder: Path = Path("/proc/sys/net/core")) -> Finding:
+def judge_sockets(folder: Path = Path("/proc/sys/net/core"), rmw: str = "") -> Finding:
+    if "zenoh" in rmw:
+        return Finding("Sockets", "skip", "the limits are for UDP, and Zenoh uses TCP")
     wanted = {"rmem_max": shipped_size("receiveBufferSize")}
     wanted["wmem_max"] = shipped_size("sendBufferSize")
     try:
@@ -113,6 +115,8 @@ def free_shared_memory(folder: str = "/dev/shm") -> int | None:
 
 
 def judge_shared_memory(free: int | None, rmw: str) -> Finding:
+    if rmw and "fastrtps" not in rmw:
+        return Finding("/dev/shm", "skip", f"the profile's segments are for Fast DDS, not {rmw}")
     segment = shipped_size("segment_size")
     if free is not None and free > _PROCESSES * segment:
         return Finding("/dev/shm", "ok", f"{_megabytes(free)} free")
