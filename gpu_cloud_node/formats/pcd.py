@@ -13,7 +13,7 @@ from ..errors import ToolError
 from ..optional import require
 from .kinds import reading
 from .pcd_header import Header, read_header
-from .points import Style, as_cloud, header_names, open_text, parse_rows, write_rows
+from .points import Style, as_cloud, binary_body, header_names, open_text, parse_rows, write_rows
 
 _log = logging.getLogger("gpu_cloud_node")
 
@@ -21,8 +21,10 @@ _log = logging.getLogger("gpu_cloud_node")
 def read_pcd(path: Path) -> tuple[Cloud, Style]:
     with reading(path, "PCD file"), open_text(path) as file:
         header = read_header(file, path)
-        read = _read_text if header.encoding == "ascii" else _read_bytes
-        points = read(file.read(), header, path)
+        if header.encoding == "ascii":
+            points = _read_text(file.read().encode(), header, path)
+        else:
+            points = _read_bytes(binary_body(path, b"DATA"), header, path)
     named = points[[name for name in header.dtype.names or () if name[0] != " "]]
     return as_cloud(named, header.width, header.height), Style(header.encoding, header.viewpoint)
 

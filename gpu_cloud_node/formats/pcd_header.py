@@ -26,7 +26,7 @@ class Header(NamedTuple):
 
 
 def read_header(file: Any, path: Path) -> Header:
-    if re.search(rb"\r[A-Z]{4}", file.readline(256)):
+    if re.search(r"\r[A-Z]{4}", file.readline(256)):
         raise ToolError(f"{path}: its lines end in CR alone; PCD needs LF or CRLF")
     file.seek(0)
     entries = _entries(file)
@@ -51,7 +51,7 @@ def _entries(file: Any) -> dict[str, list[str]]:
     """The words of each line up to DATA, by its keyword, with the defaults of old versions."""
     entries: dict[str, list[str]] = {}
     for _ in range(_MAX_LINES):
-        line = file.readline(1 << 16).decode("utf-8-sig", "replace")
+        line = file.readline(1 << 16)
         key, *words = line.partition("#")[0].split() or [""]
         if key.upper() in ("FIELDS", "COLUMNS"):
             key, words = "FIELDS", line.split()[1:]  # a name may hold a #

@@ -21,6 +21,7 @@ from .ply_rows import Element, Property, read_rows, walk
 from .points import (
     Style,
     as_cloud,
+    binary_body,
     check_size,
     columns_of,
     header_names,
@@ -49,7 +50,8 @@ def read_ply(path: Path) -> tuple[Cloud, Style]:
         order, elements = _read_header(file)
         vertex = _vertex(path, elements)
         check_size(path, vertex.rows, 1)
-        body = memoryview(file.read()) if order else list(filter(bytes.strip, file))
+        lines = filter(bytes.strip, map(str.encode, file))
+        body = memoryview(binary_body(path, b"end_header")) if order else list(lines)
         place = elements.index(vertex)
         start = _end(body, elements[:place], order)
         end = start + _end(body[start:], [vertex], order)
@@ -125,7 +127,7 @@ def _read_header(file: Any) -> tuple[str, list[Element]]:
     """The byte order, which is empty for text, and the elements."""
     order, elements = None, list[Element]()
     for _ in range(_MAX_LINES):
-        line = file.readline(1 << 16).decode("utf-8-sig", "replace").strip()
+        line = file.readline(1 << 16).strip()
         if "\r" in line:
             raise ValueError("its lines end in CR alone; PLY needs LF or CRLF")
         match line.split():

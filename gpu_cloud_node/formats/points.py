@@ -6,7 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
@@ -30,10 +30,16 @@ class Style(NamedTuple):
     source: str = ""  # .ply or .las for a cloud from those, whose colour is in channels
 
 
-def open_text(path: Path) -> io.BufferedIOBase:
-    """The file's bytes. Text that Windows saved as UTF-16 comes as UTF-8."""
+def open_text(path: Path) -> TextIO:
     encoding = json.detect_encoding(first_bytes(path))
-    return path.open("rb") if "utf-8" in encoding else io.BytesIO(path.read_text(encoding).encode())
+    return path.open(encoding=encoding, errors="replace", newline="\n")
+
+
+def binary_body(path: Path, keyword: bytes) -> bytes:
+    """What follows the header's last line, which starts with `keyword`."""
+    with path.open("rb") as file:
+        next(filter(re.compile(rb"(?i)\s*%b\b" % keyword).match, file), None)
+        return file.read()
 
 
 def check_size(path: Path, points: int, step: int) -> None:

@@ -1,18 +1,15 @@
 """The parameter files on the command line: lists that ROS would refuse, and files that miss us."""
 
 import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
 
 from ..errors import SettingsError
-from ..settings.parameter_file import read_parameter_file
-
-_BOOLEAN = re.compile(r"y|n|yes|no|true|false|on|off", re.IGNORECASE)
-_INTEGER = re.compile(r"[-+]?\d+")
-_FLOAT = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|\.?inf|\.?nan)", re.IGNORECASE)
+from ..settings.parameter_file import leaves_of, read_parameter_file, sections_of
+from ..settings.yaml_text import Dumper, compose, decode
+from ..settings.yaml_values import types_of
 
 
 def readable_arguments(args: Sequence[str], folder: str) -> list[str]:
@@ -24,16 +21,17 @@ def readable_arguments(args: Sequence[str], folder: str) -> list[str]:
     for place in _places(args):
         try:
             with open(args[place], "rb") as file:
-                document: Any = yaml.compose(file, yaml.BaseLoader)
-            mended = [_mend(items) for items in _lists(document)]
+                documents = compose(decode(file.read(), file.name), file.name)
+            sections = [one for root in documents for _, one in sections_of(root, "")]
+            values = [pairs[at][1] for one in sections for _, pairs, at in leaves_of(one, "")]
         except OSError as error:
             raise SettingsError(f"{args[place]}: {error.strerror}") from None
-        except (yaml.YAMLError, RecursionError):
+        except SettingsError:
             continue  # ROS has the last word, and names the file and the line
-        if any(mended):
+        if sum(_mend(one.value) for one in values if one.id == "sequence"):
             readable[place] = os.path.join(folder, f"{place}_{os.path.basename(args[place])}")
             with open(readable[place], "w", encoding="utf-8") as copy:
-                yaml.serialize(document, copy, yaml.BaseDumper, allow_unicode=True)
+                yaml.serialize_all(documents, copy, Dumper, allow_unicode=True)
     return readable
 
 
@@ -52,26 +50,12 @@ def _places(args: Sequence[str]) -> list[int]:
     return [place + 1 for place, flag in enumerate(args[:-1]) if flag == "--params-file"]
 
 
-def _lists(node: Any) -> Iterator[list[Any]]:
-    if isinstance(node, yaml.MappingNode):
-        for _, value in node.value:
-            yield from _lists(value)
-    elif isinstance(node, yaml.SequenceNode) and all(item.id == "scalar" for item in node.value):
-        yield node.value
-
-
 def _mend(items: list[Any]) -> bool:
     """Gives the items one type, numbers if they all are. False if they had one already."""
-    patterns = (_BOOLEAN, _INTEGER, _FLOAT)
-    kinds = [
-        None if item.style else next((p for p in patterns if p.fullmatch(item.value)), None)
-        for item in items
-    ]
-    if len(set(kinds)) < 2:
-        return False
-    for item, kind in zip(items, kinds):
-        if set(kinds) != {_INTEGER, _FLOAT}:
+    types = types_of(items)
+    for item in items if len(types) > 1 else ():
+        if types != {int, float}:
             item.style = '"'
-        elif kind is _INTEGER:
+        elif types_of([item]) == {int}:
             item.value += ".0"
-    return True
+    return len(types) > 1

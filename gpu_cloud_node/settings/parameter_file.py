@@ -1,13 +1,12 @@
 """Reads a ROS parameter file: which of its sections apply to a node, and their values."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from ..errors import SettingsError
-from .yaml_text import compose
+from .yaml_text import compose, decode
 from .yaml_values import list_value, scalar_value
 
 MAX_FILE_BYTES = 1 << 22
@@ -30,36 +29,27 @@ def read_text(path: str | os.PathLike[str]) -> str:
         raise SettingsError(f"{path}: {error.strerror}") from None
     if len(data) > MAX_FILE_BYTES:
         raise SettingsError(f"{path}: above {MAX_FILE_BYTES} bytes, so not a parameter file")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise SettingsError(
-            f"{path}: not valid YAML: line {line} is not UTF-8; save the file as UTF-8"
-        ) from None
+    return decode(data, path)
 
 
 def parse_parameters(text: str, path: Any, node: str) -> tuple[dict[str, Any], list[str]]:
-    sections: dict[str, dict[str, Any]] = {}
-    for name, section in sections_of(text, path):
-        leaves = leaves_of(section, path)
-        sections.setdefault(name, {}).update((key, _value(key, v, path)) for key, v in leaves)
-    if not sections:
+    named = [
+        (name, {key: _value(key, pairs[at][1], path) for key, pairs, at in leaves_of(one, path)})
+        for root in compose(text, path)
+        for name, one in sections_of(root, path)
+    ]
+    if not named:
         raise SettingsError(f"{path}: no ros__parameters section; {_SHAPE}")
-    applying = [values for name, values in sections.items() if applies(name, node)]
-    warnings = []
-    if not applying:
-        warnings.append(
-            f"{path} is keyed to {', '.join(sections)}, so nothing in it applies to "
-            f"/{node.lstrip('/')}; key it to /**"
-        )
-    return {key: value for values in applying for key, value in values.items()}, warnings
+    if sections := applying(named, node):
+        return {key: value for values in sections for key, value in values.items()}, []
+    names, own = ", ".join(dict(named)), "/" + node.lstrip("/")
+    return {}, [f"{path} is keyed to {names}, so nothing in it applies to {own}; key it to /**"]
 
 
-def sections_of(text: str, path: Any) -> list[tuple[str, Any]]:
-    """Each node's name with its `ros__parameters`, as a node of PyYAML's."""
-    return [found for root in compose(text, path) for found in _sections(root, "", path)]
+def applying(named: list[tuple[str, Any]], node: str) -> list[Any]:
+    """The sections for `node`. ROS orders them by where each name first stands."""
+    order = [name for name in dict(named) if applies(name, node)]
+    return [section for first in order for name, section in named if name == first]
 
 
 def _entries(node: Any, path: Any) -> Iterator[tuple[str, Any]]:
@@ -70,14 +60,15 @@ def _entries(node: Any, path: Any) -> Iterator[tuple[str, Any]]:
         yield key.value, value
 
 
-def _sections(node: Any, name: str, path: Any) -> Iterator[tuple[str, Any]]:
+def sections_of(node: Any, path: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each node's name with its `ros__parameters`."""
     if node.id != "mapping":
         raise SettingsError(
             f"{path}: {name[1:] or 'the text'} is outside ros__parameters; {_SHAPE}"
         )
     for key, value in _entries(node, path):
         if key != "ros__parameters":
-            yield from _sections(value, f"{name}/{key.strip('/')}", path)
+            yield from sections_of(value, path, f"{name}/{key.strip('/')}")
         elif not name or value.id != "mapping":
             raise SettingsError(f"{path}: ros__parameters has no node name or no keys; {_SHAPE}")
         elif not _NODE_NAME.fullmatch(name):
@@ -86,13 +77,13 @@ def _sections(node: Any, name: str, path: Any) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def leaves_of(node: Any, path: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """The dotted keys of a section, each with its value as a node of PyYAML's."""
-    for key, value in _entries(node, path):
+def leaves_of(node: Any, path: Any, prefix: str = "") -> Iterator[tuple[str, list[Any], int]]:
+    """The dotted keys of a section, each with its mapping's pairs and its place among them."""
+    for place, (key, value) in enumerate(_entries(node, path)):
         if value.id == "mapping":
             yield from leaves_of(value, path, f"{prefix}{key}.")
         else:
-            yield prefix + key, value
+            yield prefix + key, node.value, place
 
 
 def _value(key: str, node: Any, path: Any) -> Any:

@@ -4,9 +4,15 @@ import re
 import unicodedata
 from typing import Any
 
+import yaml
+
 from ..errors import SettingsError
 
 _MAX_DEPTH = 32
+_UNTAGGED = {"DEFAULT_SCALAR_TAG": "?"}  # so that a written `!!str` shows
+# ROS uses libyaml, which allows a tab after a colon or a value. PyYAML's own parser does not.
+_Loader: Any = type("Loader", (getattr(yaml, "CBaseLoader", yaml.BaseLoader),), _UNTAGGED)
+Dumper: Any = type("Dumper", (yaml.BaseDumper,), _UNTAGGED)
 
 # What comes along when YAML is copied from a web page or a document: spaces that YAML takes for
 # letters, and curly quotes.
@@ -14,18 +20,21 @@ _LOOKALIKE = re.compile("[\xa0\u2000-\u200d\u202f\u205f\u2060\u3000\ufeff\u2018\
 _QUOTED_OR_COMMENT = re.compile(r""""[^"]*"|'[^']*'|(^|[ \t])#.*""")
 
 
+def decode(data: bytes, path: Any) -> str:
+    try:
+        return str(yaml.reader.Reader(data).buffer).strip("\ufeff\0")
+    except yaml.reader.ReaderError as error:
+        line = data.count(b"\n", 0, error.position) + 1
+        raise SettingsError(
+            f"{path}: not valid YAML: line {line} is not UTF-8 text; save the file as UTF-8"
+        ) from None
+
+
 def compose(text: str, path: Any) -> list[Any]:
     """The documents as nodes of PyYAML's, which keep each value's spelling and place."""
     try:
-        import yaml
-    except ImportError:
-        raise SettingsError("reading YAML needs PyYAML: pip install pyyaml") from None
-    # ROS uses libyaml, which allows a tab after a colon or a value. PyYAML's own parser does not.
-    base = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    loader: Any = type("Loader", (base,), {"DEFAULT_SCALAR_TAG": "?"})  # so that `!!str` shows
-    try:
         depth = 0
-        for event in yaml.parse(text, loader):  # first, because composing recurses without limit
+        for event in yaml.parse(text, _Loader):  # first, because composing recurses without limit
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
             line = event.start_mark.line + 1  # type: ignore[union-attr]
@@ -36,7 +45,7 @@ def compose(text: str, path: Any) -> list[Any]:
             bare = isinstance(event, yaml.ScalarEvent) and not event.style and event.value
             if bare and _LOOKALIKE.search(bare) and (fault := _hidden_fault(text)):
                 raise SettingsError(f"{path}: {fault}")
-        return list(yaml.compose_all(text, loader))
+        return list(yaml.compose_all(text, _Loader))
     except yaml.YAMLError as error:
         cause = " ".join(str(error).replace('in "<unicode string>",', "in").split())
         raise SettingsError(f"{path}: not valid YAML: {_hidden_fault(text) or cause}") from None

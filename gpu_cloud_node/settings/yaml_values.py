@@ -29,7 +29,12 @@ def scalar_value(node: Any) -> bool | int | float | str:
     return _BOOLEANS.get(node.value, node.value)
 
 
+def types_of(items: list[Any]) -> set[type]:
+    """ROS refuses a list of more than one type."""
+    return {type(scalar_value(item)) for item in items if item.id == "scalar"}
+
+
 def list_value(items: list[Any]) -> list[Any]:
-    """ROS refuses a list of mixed types. The node reads its items as typed, and so do we."""
-    values = [scalar_value(item) for item in items]
-    return values if len(set(map(type, values))) < 2 else [item.value for item in items]
+    """The items of a mixed list stay text, which each setting then reads as its own type."""
+    mixed = len(types_of(items)) > 1
+    return [item.value if mixed else scalar_value(item) for item in items]

@@ -46,6 +46,9 @@ FILES = {
     "mixed numbers": section(
         "/**", "transform.source: fixed", "transform.translation: [0, 1.5, -2]"
     ),
+    "mixed, with a tab": section(
+        "/**", "voxel.leaf_size:\t[1, 1.5, 1e0]", "filter.max_range: !!str 9"
+    ),
     "x and y": section("/**", "filter.fields: [x, y]", "filter.y.min: -.inf", "filter.y.max: 3"),
     "empty list": section("/**", "fields.keep: []", "max_points: 5"),
     "default": DEFAULT.read_text(),
@@ -57,7 +60,7 @@ def test_from_yaml_agrees_with_ros(ros, tmp_path, case):
     path = tmp_path / "params.yaml"
     path.write_bytes(FILES[case].encode())
     args = readable_arguments(["--ros-args", "--params-file", str(path)], str(tmp_path))
-    assert (str(path) in args) == (case not in ("mixed numbers", "x and y"))
+    assert (str(path) in args) == (case not in ("mixed numbers", "mixed, with a tab", "x and y"))
     for namespace in ("", "/robot", "/robot/front"):
         node = ros.new_node(
             "gpu_cloud",

@@ -162,7 +162,12 @@ COMMENTED = """# The front LiDAR
 
 @pytest.mark.parametrize(
     "text",
-    [COMMENTED, COMMENTED.replace("\n", "\r\n"), "/**: {ros__parameters: {backend: auto}} # a"],
+    [
+        COMMENTED,
+        COMMENTED.replace("\n", "\r\n"),
+        "# A licence\n---\n" + COMMENTED.replace("range: 1", "range:\t1") + "    crop.boxes: [a]\n",
+        "/**: {ros__parameters: {backend: auto}} # a",
+    ],
 )
 def test_the_users_comments_and_other_nodes_stay(cli, text):
     Path("in.yaml").write_bytes(text.encode())

@@ -1,5 +1,6 @@
 """Writes settings as a parameter file that ROS's own parser reads the same way."""
 
+import io
 import json
 import math
 import re
@@ -8,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import SettingsError
+from ...optional import require
 from ...settings import Settings
-from ...settings.parameter_file import applies, leaves_of, parse_parameters, read_text, sections_of
-from ...settings.yaml_values import scalar_value
+from ...settings.parameter_file import applying, leaves_of, parse_parameters, read_text, sections_of
+from ...settings.yaml_values import types_of
 
 SIGNATURE = "Written by gpu_cloud tune."
+# ruamel.yaml refuses tabs that ROS takes, and drops the comments before a document's start.
+_UNEDITABLE = re.compile(r"(?m)\t|^(---|\.\.\.|%YAML.*)(?=\s)")
 _ROS_KEYS = ("use_sim_time", "qos_overrides")
 
 
@@ -33,69 +37,53 @@ def edited_text(
     None where the edited file would not give `settings`.
     """
     text = re.sub(f"(?m)^# {SIGNATURE}.*\n", "", read_text(source).replace("\r\n", "\n"))
-    named = [(name, one) for name, one in sections_of(text, source) if applies(name, node)]
-    order = dict(named)  # ROS applies the sections by where each name first stands
-    sections = [one for first in order for name, one in named if name == first and one.value]
-    if not sections:
-        text += f"\n{parameter_text(settings, given, '')}"
-    else:
-        old = parse_parameters(text, source, node)[0]
-        text = _edited(text, sections, _changes(old, sections, settings, given))
+    old = parse_parameters(text, source, node)[0]
+    ruamel = require("ruamel.yaml")
+    editor, edited = ruamel.YAML(), io.StringIO()
+    step = min(map(len, re.findall(r"(?m)^( +)[^\s#]", text)), default=2)
+    editor.width, editor.map_indent = 4096, step
     try:
+        # Its nodes keep each value's spelling and a repeated key, where its objects would not.
+        root = editor.compose(_UNEDITABLE.sub(" ", text))
+        if sections := applying(list(sections_of(root, source)), node):
+            keys = [key for key in settings if _differs(old, settings, key)]
+            _edit(editor, sections, settings, _spelt(settings, keys) | _ros_entries(given))
+        editor.serialize(root, edited)
+        text = edited.getvalue() + ("" if sections else parameter_text(settings, given, ""))
         same = Settings(parse_parameters(text, source, node)[0]) == settings
-    except SettingsError:
+    except (SettingsError, ruamel.YAMLError):
         same = False
     return f"# {comment}\n{text}" if same else None
 
 
-def _changes(
-    old: dict[str, Any], sections: list[Any], settings: Settings, given: Mapping[str, Any]
-) -> dict[str, str]:
-    def differs(key: str) -> bool:
-        parameter = settings.parameters[key]
-        try:
-            return (parameter.parse(old[key]) if key in old else parameter.default) != settings[key]
-        except SettingsError:  # put right by --set
-            return True
-
-    mixed = [key for section in sections for key, node in leaves_of(section, "") if _is_mixed(node)]
-    keys = [key for key in settings if key in mixed or differs(key)]
-    return {**_spelt(settings, keys), **_ros_entries(given)}
+def _differs(old: dict[str, Any], settings: Settings, key: str) -> bool:
+    parameter = settings.parameters[key]
+    try:
+        return (parameter.parse(old[key]) if key in old else parameter.default) != settings[key]
+    except SettingsError:  # put right by --set
+        return True
 
 
-def _is_mixed(node: Any) -> bool:
-    """A list such as [0, 1.5], which ROS refuses."""
-    return node.id == "sequence" and len({type(scalar_value(item)) for item in node.value}) > 1
-
-
-def _edited(text: str, sections: list[Any], entries: dict[str, str]) -> str:
-    """Replaces each value that is in force. New keys go first in the last section."""
-    starts = [0, *(match.end() for match in re.finditer("[\n\r\x85\u2028\u2029]", text))]
-
-    def at(mark: Any) -> int:
-        return starts[min(mark.line, len(starts) - 1)] + mark.column
-
-    edits, missing = [], dict(entries)
-    for key, node in reversed([leaf for section in sections for leaf in leaves_of(section, "")]):
-        # An overridden value may serve other nodes.
-        if missing.pop(key, None) is not None or (key in entries and _is_mixed(node)):
-            is_block = node.id == "sequence" and not node.flow_style
-            start, end = at(node.start_mark), at((node.value[-1] if is_block else node).end_mark)
-            remarks = re.findall(r"\s(#.*)", text[start:end]) if node.id == "sequence" else []
-            edits.append((start, end, "  ".join([" " * is_block + entries[key], *remarks])))
-    last, first_key = sections[-1], sections[-1].value[0][0].start_mark
-    new = [f"{_key(key)}: {value}" for key, value in missing.items()]
-    if last.flow_style:
-        edits.append((at(first_key), at(first_key), "".join(f"{entry}, " for entry in new)))
-    else:
-        line = first_key.line
-        while text[starts[line - 1] :].lstrip(" ").startswith("#"):  # it explains the first key
-            line -= 1
-        lines = "".join(f"{' ' * first_key.column}{entry}\n" for entry in new)
-        edits.append((starts[line], starts[line], lines))
-    for start, end, replacement in sorted(edits, reverse=True):
-        text = text[:start] + replacement + text[end:]
-    return text
+def _edit(editor: Any, sections: list[Any], settings: Settings, missing: dict[str, str]) -> None:
+    """Replaces each value that is in force, and each mixed list, which ROS would refuse."""
+    for key, pairs, place in reversed([leaf for one in sections for leaf in leaves_of(one, "")]):
+        name, old = pairs[place]
+        spelling, is_list = missing.pop(key, None), old.id == "sequence"
+        if is_list and key in settings and (spelling or len(types_of(old.value)) > 1):
+            spelling = _value(settings[key])
+        if spelling:
+            new = editor.compose(spelling)
+            new.comment = old.comment
+            if is_list and new.id == "sequence":
+                new.flow_style = old.flow_style
+                for item, before in zip(new.value, old.value):
+                    item.comment = before.comment
+            pairs[place] = name, new
+    last = sections[-1]
+    if last.value and last.comment and last.comment[1]:  # it explains the first key, so it follows
+        last.value[0][0].comment = [None, last.comment[1][:]]
+        last.comment[1].clear()
+    last.value[:0] = [(editor.compose(_key(k)), editor.compose(v)) for k, v in missing.items()]
 
 
 def _spelt(settings: Settings, keys: list[str]) -> dict[str, str]:
