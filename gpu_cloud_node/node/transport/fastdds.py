@@ -21,7 +21,8 @@ from typing import Any
 from .libraries import Unavailable, function, symbol
 
 SOCKET_BYTES = 32 << 20  # as in config/fastdds.xml
-_SEARCHED_BYTES = 1 << 20  # a segment fills from its start
+_SEARCHED_BYTES = 1 << 20  # a segment fills from the end of its index
+_INDEX_SHARE = 32  # the index takes about a 64th of a segment
 _MOST_QOS_BYTES = 4096  # a DataReaderQos has about a quarter of that
 _LOCATOR = struct.Struct("iI16x")  # the kind, the port and the address
 _UDP_V4 = 1
@@ -46,7 +47,8 @@ def segment_size(gid: bytes, folder: Path = Path("/dev/shm")) -> int | None:
         if _SEGMENT_NAME.fullmatch(path.name):
             with contextlib.suppress(OSError), path.open("rb") as file:  # another user's, or gone
                 status = os.fstat(file.fileno())
-                if status.st_uid == os.geteuid() and packet.search(file.read(_SEARCHED_BYTES)):
+                searched = status.st_size // _INDEX_SHARE + _SEARCHED_BYTES
+                if status.st_uid == os.geteuid() and packet.search(file.read(searched)):
                     return status.st_size
     return None
 

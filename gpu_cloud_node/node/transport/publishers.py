@@ -15,6 +15,7 @@ from . import fastdds
 _STOCK_SEGMENT = 512 << 10
 _SMALL_SEGMENT = 8 << 20  # our profile's is 64 MB
 _SEARCH_SECONDS = 1.0  # a new publisher's first packets may reach its segment this much later
+_BUSY_START_SECONDS = 10.0  # and on a busy machine, this much
 _SOCKET_COMMAND = f"sudo sysctl -w net.core.rmem_max={fastdds.SOCKET_BYTES}"
 _SHARE_MEMORY = "run the driver as the node's user, and containers with --ipc=host"
 
@@ -122,7 +123,8 @@ class Publishers:
                 remote=self._is_remote(gid),
             )
             new = publisher.searched <= publisher.since + _SEARCH_SECONDS
-            again = troubled and now - publisher.searched > _SEARCH_SECONDS
+            unsure = troubled or now - publisher.since < _BUSY_START_SECONDS
+            again = unsure and now - publisher.searched > _SEARCH_SECONDS
             if self._fast_dds and publisher.segment is None and (new or again):
                 publisher.segment, publisher.searched = fastdds.segment_size(gid), now
         searched = (p.segment or now - p.since > _SEARCH_SECONDS for p in self._known.values())
