@@ -56,7 +56,8 @@ __device__ int linearize(const Map& map, const Problem& problem, const Guess& gu
   if (guess.iterations == 0 || (!guess.keeps_matches && dot(change, change) != 0)) {
     i64 in_map[3] = {(i64)corner.x, (i64)corner.y, (i64)corner.z};
     for (int i = 0; i < 3; ++i) in_map[i] += guess.origin[i] >> level;
-    match = {corner, fit_window(map, problem.epoch, level, in_map)};
+    match = {corner, map.fixed.patches ? find_window(map.fixed, level, in_map)
+                                       : fit_window(map, problem.epoch, level, in_map)};
     match.patch.mean = match.patch.mean + edge * corner;
     matches[index] = match;
   }

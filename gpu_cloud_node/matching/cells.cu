@@ -16,12 +16,25 @@ SHARED struct Samples {
   float path[KNOTS][12];
 };
 
+// See table.py.
+SHARED struct Table {
+  const u64* slots;
+  u64 size;
+};
+
+// See fixed.py. `patches` holds a Patch for each number in the table.
+SHARED struct FixedMap {
+  Table table;
+  const float* patches;
+};
+
 SHARED struct Map {
   u64* tags;    // of the cell whose sums a slot holds
   u64* claims;  // the greatest tag that has asked for the slot
   u64* sums;    // MOMENTS for each slot; they may wrap around
   double cell;  // the finest edge, in metres
   float per_metre;
+  FixedMap fixed;  // if there is one, clouds are aligned to it
 };
 
 SHARED struct Insertion {
@@ -99,13 +112,30 @@ __device__ bool load_sample(const Samples& samples, i64 run, float per_metre, Po
   return true;
 }
 
+__device__ u64 hash_of(int level, i64 x, i64 y, i64 z) {
+  u64 code = level * MIXER_0 + x * MIXER_1 + y * MIXER_2 + z * MIXER_3;
+  return (code ^ code >> 32) * MIXER_4;
+}
+
+// The cell's number, or 0.
+__device__ u64 find(const Table& table, int level, i64 x, i64 y, i64 z) {
+  u64 hash = hash_of(level, x, y, z);
+  const u64* slot = table.slots + ((hash >> 32) * table.size >> 32);
+  while (*slot >> 32 && (u32)*slot != (u32)hash) ++slot;
+  return *slot >> 32;
+}
+
+__device__ Patch find_window(const FixedMap& map, int level, const i64* corner) {
+  u64 number = find(map.table, level, corner[0], corner[1], corner[2]);
+  return number ? ((const Patch*)map.patches)[number] : Patch{{}, {}, -1};
+}
+
 struct Address {
   static const u64 KEY_MASK = (1ull << KEY_BITS) - 1;
   u64 slot, tag;
 
   __device__ Address(int level, i64 x, i64 y, i64 z, u64 epoch) {
-    u64 code = level * MIXER_0 + x * MIXER_1 + y * MIXER_2 + z * MIXER_3;
-    u64 hash = (code ^ code >> 32) * MIXER_4;
+    u64 hash = hash_of(level, x, y, z);
     slot = hash >> (64 - SLOT_BITS);
     tag = epoch << KEY_BITS | (hash & KEY_MASK);
   }

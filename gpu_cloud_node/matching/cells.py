@@ -33,8 +33,7 @@ class Cells:
         """Add (3, N) whole coordinates, each to the levels from its first one up."""
         self._epoch = epoch + method.MEMORY + 1  # so that a tag of 0 is too old to count
         self._known_codes[:] = -1
-        # These sums may overflow. They come right again when `planes` moves their origin.
-        sums = np.vstack([np.ones_like(quanta[:1]), quanta, quanta[_PAIRS[0]] * quanta[_PAIRS[1]]])
+        sums = moments(quanta)
         found, cells, totals = [], quanta[:, :0], sums[:, :0]
         for level in range(LEVELS):  # each from the cells of the level below, which are fewer
             new = np.flatnonzero(first_level == level)
@@ -56,7 +55,7 @@ class Cells:
         A window with no plane has a variance of infinity.
         """
         codes = code(levels, corners)
-        places = _stirred(codes) >> 64 - _KNOWN_BITS & (1 << _KNOWN_BITS) - 1
+        places = stirred(codes) >> 64 - _KNOWN_BITS & (1 << _KNOWN_BITS) - 1
         planes = self._known.take(places, axis=0)
         if len(missed := np.flatnonzero(self._known_codes.take(places) != codes)):
             new, back = np.unique(codes.take(missed), return_inverse=True)
@@ -74,25 +73,7 @@ class Cells:
         for cell in range(8):
             windows = np.flatnonzero(held[cell])
             totals[windows] += self._sums.take(slots[cell].take(windows), axis=0)
-        planes = np.zeros((len(codes), 8), np.float32)
-        planes[:, 6] = np.inf
-        full = np.flatnonzero(totals[:, 0] >= method.LEAST_POINTS)
-        count, firsts, seconds = np.split(totals.take(full, axis=0).T.copy(), [1, 4])
-        levels, single, (i, j) = levels.take(full), np.float32, _PAIRS
-        # The sums move to the whole quantum nearest to the mean, where float32 loses nothing.
-        origin, weight = corners.take(full, axis=1) << QUANTUM_BITS + levels, count.astype(single)
-        near = np.rint((firsts - count * origin).astype(single) / weight)
-        origin = origin + near.astype(np.int64)
-        moved = firsts - count * origin
-        seconds = seconds - origin[i] * moved[j] - firsts[i] * origin[j]
-        rest, quantum = moved.astype(single) / weight, single(2.0**-QUANTUM_BITS)
-        covariance = (seconds.astype(single) / weight - rest[i] * rest[j]) * (quantum * quantum)
-        with np.errstate(all="ignore"):
-            normal, thickness, width = flattest(*covariance)
-        least_width = single(method.LEAST_WIDTH**2) * (1 << 2 * levels).astype(single)
-        flat = (width > least_width + single(method.TRACE_WIDTH**2)) & np.isfinite(normal[0])
-        planes[full[flat], :7] = np.vstack([normal, (near + rest) * quantum, thickness]).T[flat]
-        return planes
+        return fit_windows(totals, levels, corners)
 
     def _store(self, codes: np.ndarray, totals: np.ndarray) -> None:
         slots, keys = self._locate(codes)
@@ -107,12 +88,40 @@ class Cells:
         self._sums[slots] = totals[won] + self._sums.take(slots, axis=0) * held[won, None]
 
     def _locate(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        hashes = _stirred(codes)
+        hashes = stirred(codes)
         return hashes >> 64 - SLOT_BITS & (1 << SLOT_BITS) - 1, hashes & _KEY_MASK
 
     def _holds(self, slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
         tags = self._tags.take(slots)
         return (tags & _KEY_MASK == keys) & (tags >> KEY_BITS >= self._epoch - method.MEMORY)
+
+
+def moments(quanta: np.ndarray) -> np.ndarray:
+    """(MOMENTS, N). Their sums may overflow, and come right again when their origin is moved."""
+    return np.vstack([np.ones_like(quanta[:1]), quanta, quanta[_PAIRS[0]] * quanta[_PAIRS[1]]])
+
+
+def fit_windows(totals: np.ndarray, levels: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """(N, 8) from the (N, MOMENTS) sums over windows: what `Cells.planes` gives, and padding."""
+    planes = np.zeros((len(totals), 8), np.float32)
+    planes[:, 6] = np.inf
+    full = np.flatnonzero(totals[:, 0] >= method.LEAST_POINTS)
+    count, firsts, seconds = np.split(totals.take(full, axis=0).T.copy(), [1, 4])
+    levels, single, (i, j) = levels.take(full), np.float32, _PAIRS
+    # The sums move to the whole quantum nearest to the mean, where float32 loses nothing.
+    origin, weight = corners.take(full, axis=1) << QUANTUM_BITS + levels, count.astype(single)
+    near = np.rint((firsts - count * origin).astype(single) / weight)
+    origin = origin + near.astype(np.int64)
+    moved = firsts - count * origin
+    seconds = seconds - origin[i] * moved[j] - firsts[i] * origin[j]
+    rest, quantum = moved.astype(single) / weight, single(2.0**-QUANTUM_BITS)
+    covariance = (seconds.astype(single) / weight - rest[i] * rest[j]) * (quantum * quantum)
+    with np.errstate(all="ignore"):
+        normal, thickness, width = flattest(*covariance)
+    least_width = single(method.LEAST_WIDTH**2) * (1 << 2 * levels).astype(single)
+    flat = (width > least_width + single(method.TRACE_WIDTH**2)) & np.isfinite(normal[0])
+    planes[full[flat], :7] = np.vstack([normal, (near + rest) * quantum, thickness]).T[flat]
+    return planes
 
 
 def code(level: int | np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -121,7 +130,7 @@ def code(level: int | np.ndarray, cells: np.ndarray) -> np.ndarray:
     return x * _MIXERS[1] + y * _MIXERS[2] + z * _MIXERS[3] + np.multiply([1], level) * _MIXERS[0]
 
 
-def _stirred(codes: np.ndarray) -> np.ndarray:
+def stirred(codes: np.ndarray) -> np.ndarray:
     return (codes ^ codes >> 32 & 0xFFFFFFFF) * _MIXERS[4]
 
 

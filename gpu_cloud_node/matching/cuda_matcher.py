@@ -30,7 +30,8 @@ _SLOTS = 1 << method.SLOT_BITS
 
 
 class CudaMatcher:
-    def __init__(self, cell: float, device: Device) -> None:
+    def __init__(self, cell: float, device: Device, fixed: Any = None) -> None:
+        """With a `fixed` map, as cells.cu's struct, it aligns to that, not to what is inserted."""
         self._device, self._stream, self._memory = device.gpu, device.stream, DeviceMemory()
         self._cell, structs = cell, kernels.source().structs
         with self._device:
@@ -41,7 +42,9 @@ class CudaMatcher:
             self._answered = PinnedBuffer(ctypes.sizeof(structs["Answer"]) * MOST_GUESSES)
             tags, sums = allocate(2 * 8 * _SLOTS), allocate(8 * method.MOMENTS * _SLOTS)
             claims = tags + 8 * _SLOTS
-            self._map = structs["Map"](tags, claims, sums, cell, 1 / cell)
+            self.map = structs["Map"](tags, claims, sums, cell, 1 / cell)
+            if fixed is not None:
+                self.map.fixed = fixed
             self._uploaded = allocate(16 * MOST_POINTS)
             self._totals = allocate(8 * kernels.SUMS * MOST_GUESSES)
             runtime.memsetAsync(self._totals, 0, 8 * kernels.SUMS * MOST_GUESSES, self._stream.ptr)
@@ -63,14 +66,14 @@ class CudaMatcher:
 
     def clear(self) -> None:
         with self._device:
-            runtime.memsetAsync(self._map.tags, 0, 2 * 8 * _SLOTS, self._stream.ptr)
+            runtime.memsetAsync(self.map.tags, 0, 2 * 8 * _SLOTS, self._stream.ptr)
         self._problem.struct.epoch = method.MEMORY + 1
 
     def insert(self, motion: Motion, epoch: int, most: int, reach: float) -> None:
         """Returns at once, so that the caller has the pose while the map grows."""
 
         def launches() -> list[Launch]:
-            arguments = self._map, np.uint64(self._insertion.on_device)
+            arguments = self.map, np.uint64(self._insertion.on_device)
             return [Launch("", "map_insert", (*arguments, n), _blocks(most)) for n in range(3)]
 
         self.settle()
@@ -110,7 +113,7 @@ class CudaMatcher:
             matches = self._memory.allocate(kernels.MATCH_BYTES * BLOCK * _blocks(most) * rows)
             states = block.on_device + ctypes.sizeof(block.struct)
             pointers = block.on_device, states, matches, self._totals, self._answered.device_address
-            arguments = self._map, *map(np.uint64, pointers)
+            arguments = self.map, *map(np.uint64, pointers)
             return [Launch("", "iterate", arguments, _blocks(most), rows)] * steps
 
         self._prior[:], states = prior.information, block.guesses

@@ -1,8 +1,10 @@
 """The source of this package's kernels, and the layout of their sums. It needs no CuPy."""
 
+from collections.abc import Mapping
 from functools import cache
 from itertools import combinations_with_replacement
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -28,6 +30,11 @@ SYSTEM, OFFERED, AGREED = (
 
 @cache
 def source() -> Source:
+    return with_cells(Path(__file__).with_name("align.cu"), {})
+
+
+def with_cells(file: Path, own: Mapping[str, Any]) -> Source:
+    """A file of kernels that read the map, with its `own` constants."""
     constants = {k: v for k, v in vars(method).items() if k.isupper() and type(v) in (int, float)}
     constants |= {"SUMS": SUMS, "MATCH_BYTES": MATCH_BYTES, "WIDTH": WIDTH, **_COLUMNS}
     mixers = (f"#define MIXER_{n} {value}ull" for n, value in enumerate(method.MIXERS))
@@ -35,5 +42,5 @@ def source() -> Source:
         f"__device__ const u8 {name}_FACTOR[] = {{{', '.join(map(str, columns))}}};"
         for name, columns in zip(("FIRST", "SECOND"), zip(*_FACTORS))
     )
-    files = (Path(__file__).with_name(name) for name in ("cells.cu", "align.cu"))
-    return Source([*mixers, *factors, *files], constants)
+    cells = Path(__file__).with_name("cells.cu")
+    return Source([*mixers, *factors, cells, file], {**constants, **own})

@@ -9,6 +9,7 @@ from ..geometry import poses
 from ..stages.sample import sample
 from . import method
 from .cells import Cells
+from .fixed import FixedMap
 from .method import LEVELS, UNKNOWNS, UNTIMED, WHOLE, Fit, Motion, Prior, Schedule, Timing
 
 single = np.float32
@@ -16,15 +17,17 @@ _EDGES = single(2) ** np.arange(LEVELS, dtype=single)
 
 
 class NumpyMatcher:
-    def __init__(self, cell: float) -> None:
-        self._cell, self._cells = cell, Cells()
+    def __init__(self, cell: float, fixed: FixedMap | None = None) -> None:
+        """With a `fixed` map it aligns to that, and not to what is inserted."""
+        self._cell, self.cells = cell, Cells()
+        self._map = fixed or self.cells
         self.load(np.empty((0, 4), single))
 
     def load(self, points: np.ndarray, timing: Timing = UNTIMED) -> None:
         self._points, self._half, self._path = points, timing.half or 1.0, timing.path
 
     def clear(self) -> None:
-        self._cells.clear()
+        self.cells.clear()
 
     def settle(self) -> None:
         pass
@@ -40,7 +43,7 @@ class NumpyMatcher:
         placed = self._place(points, times, motion, origin)[1]
         quanta = np.rint(placed * single(2**method.QUANTUM_BITS)).astype(np.int64)
         quanta += origin[:, None] << method.QUANTUM_BITS
-        self._cells.insert(quanta, np.asarray(first_level), epoch)
+        self.cells.insert(quanta, np.asarray(first_level), epoch)
 
     def align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
         sampled = self._sampled(schedule.most)
@@ -51,7 +54,7 @@ class NumpyMatcher:
     ) -> Fit:
         (points, times, phases), cell = sampled, self._cell
         origin, units = method.origin_of(motion.pose[:3, 3], cell), method.units(cell, self._half)
-        matches = _Matches(self._cells, origin, phases)
+        matches = _Matches(self._map, origin, phases)
         moved, slack, rematch, iterations, converged = prior.offset, schedule.slack, True, 0, False
         while iterations < schedule.steps and not converged:
             local, placed = self._place(points, times, motion, origin)
@@ -104,7 +107,7 @@ class NumpyMatcher:
 class _Matches:
     """Each sample's window and plane at each level, as (LEVELS, N) arrays."""
 
-    def __init__(self, cells: Cells, origin: np.ndarray, phases: np.ndarray) -> None:
+    def __init__(self, cells: Cells | FixedMap, origin: np.ndarray, phases: np.ndarray) -> None:
         self._cells, self._origin, self._phases = cells, origin[:, None], phases
         self._corners = np.full((3, LEVELS, len(phases)), np.nan, single)
         self._planes = np.empty((7, LEVELS, len(phases)), single)
