@@ -14,6 +14,7 @@ from .text import PrintableFormatter, printable
 
 COMMANDS = {
     "demo": "run the node on a simulated LiDAR and report what it does",
+    "simulate": "record a robot's drive through a simulated warehouse",
     "play": "publish a cloud file or a recording",
     "bench": "time the pipeline on this machine",
     "process": "filter a cloud file, a folder or a recording",

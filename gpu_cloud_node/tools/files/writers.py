@@ -50,19 +50,27 @@ def open_writer(path: Path, source: Recording, storage: str | None = None) -> It
     else:
         bare = {".mcap": "mcap", ".db3": "sqlite3"}.get(suffix)
         folder = path.with_name("recording") if bare else path
-        rosbag2 = require("rosbags.rosbag2")
-        plugin = rosbag2.StoragePlugin[(bare or storage or source.storage).upper()]
-        # Version 9 spells QoS in a way that Humble does not read.
-        writer = rosbag2.Writer(folder, version=8, storage_plugin=plugin)
-        writer.path = _UriPath(folder)
-        try:
-            with writer:
-                yield _Ros1To2Writer(writer) if source.ros1 else _Ros2Writer(writer)
-        except sqlite3.Error as error:
-            raise OSError(errno.EIO, f"{error}; is the disk full?") from error
+        with rosbag2_writer(folder, bare or storage or source.storage) as writer:
+            yield _Ros1To2Writer(writer) if source.ros1 else _Ros2Writer(writer)
         if bare:
             next(folder.glob(f"*{suffix}")).rename(path)
             shutil.rmtree(folder)
+
+
+@contextmanager
+def rosbag2_writer(folder: Path, storage: str) -> Iterator[Any]:
+    """rosbags' own writer, open. `storage` is `sqlite3` or `mcap`."""
+    rosbag2 = require("rosbags.rosbag2")
+    # Version 9 spells QoS in a way that Humble does not read.
+    writer = rosbag2.Writer(
+        folder, version=8, storage_plugin=rosbag2.StoragePlugin[storage.upper()]
+    )
+    writer.path = _UriPath(folder)
+    try:
+        with writer:
+            yield writer
+    except sqlite3.Error as error:
+        raise OSError(errno.EIO, f"{error}; is the disk full?") from error
 
 
 class _UriPath(PosixPath):

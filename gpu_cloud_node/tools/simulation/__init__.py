@@ -11,6 +11,7 @@ from .indoors import pallet, robot_body, stairs, warehouse, warehouse_drive
 from .lidar import EPOCH_NS, Lidar, Sweep
 from .paths import Arc, Drive, Path, Placed, rigid
 from .relief import Crest, Hills, Ramp, Relief
+from .robot import Robot, warehouse_robot
 from .scenes import Kind, Scene, Walker, room, street
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "Placed",
     "Ramp",
     "Relief",
+    "Robot",
     "Scene",
     "Sweep",
     "Walker",
@@ -38,4 +40,5 @@ __all__ = [
     "street",
     "warehouse",
     "warehouse_drive",
+    "warehouse_robot",
 ]

@@ -47,9 +47,11 @@ class Drive:
     speed: float = 8.0
     ramp: float = 1.0  # s, the time constant of the start
     lap: Sequence[tuple[float, float]] = _LAP  # legs of (length in m, curvature in 1/m)
+    start: float = 0.0  # m along the lap
+    wait: float = 0.0  # s at rest before it starts
 
     def state(self, seconds: np.ndarray) -> State:
-        moving = np.maximum(seconds, 0.0)
+        moving = np.maximum(seconds - self.wait, 0.0)
         share = -np.expm1(-moving / self.ramp)
         lengths, curvatures = np.array(self.lap).T
         starts = [np.zeros(3)]
@@ -57,7 +59,7 @@ class Drive:
             x, y, yaw = starts[-1]
             starts.append(np.array(_advance(x, y, yaw, length, length * curvature)))
         marks = np.cumsum(lengths) - lengths
-        along = self.speed * (moving - self.ramp * share) % lengths.sum()
+        along = (self.start + self.speed * (moving - self.ramp * share)) % lengths.sum()
         leg = np.searchsorted(marks, along, side="right") - 1
         along = along - marks[leg]
         start = np.moveaxis(np.array(starts)[leg], -1, 0)
