@@ -1,6 +1,6 @@
 """What a backend is given for one frame, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +12,18 @@ from .stage import CloudStage, FrontStage, PointStage, Stage, Values
 
 MAX_INPUTS = 8
 DEFAULT_OUTPUT = "output"
+
+Layouts = tuple[Layout | None, ...]  # by place in the merge; None for an input never seen
+
+
+def ground_topic(output: str) -> str:
+    return "ground" if output == DEFAULT_OUTPUT else f"{output}/ground"
+
+
+class Inputs(NamedTuple):
+    scans: Mapping[int, Scan]  # by place in the merge
+    layouts: Layouts
+    merged: bool
 
 
 class Request(NamedTuple):
@@ -63,7 +75,7 @@ class Context(NamedTuple):
     """All that the stages of one output are made from."""
 
     settings: Values
-    layouts: tuple[Layout | None, ...]  # by place in the merge; None for an input never seen
+    layouts: Layouts
     merged: bool
     rows: RowPlan
     request: Request
@@ -112,6 +124,7 @@ class Outcome:
     data: Any = None  # the rows, as bytes
     ground: Any = None
     extras: dict[str, Any] = field(default_factory=dict)  # members of `Result`, by name
+    for_memory: dict[str, Any] = field(default_factory=dict)  # valid until the next frame
 
 
 class Reading(NamedTuple):

@@ -1,10 +1,11 @@
-"""Clouds and scans as messages. This needs ROS, so it is imported only when it is used."""
+"""rclpy's messages. This needs ROS, so it is imported only when it is used."""
 
+from array import array
+from importlib import import_module
 from typing import Any
 
-import numpy as np
 from builtin_interfaces.msg import Time
-from sensor_msgs.msg import LaserScan, PointCloud2, PointField
+from sensor_msgs.msg import PointCloud2, PointField
 
 from .cloud import Cloud
 
@@ -24,14 +25,29 @@ def to_msg(cloud: Cloud) -> PointCloud2:
     return msg
 
 
-def to_scan_msg(scan: Any, scan_time: float) -> LaserScan:
-    """`time_increment` stays 0: a beam's points may come from any time of the sweep."""
-    msg = LaserScan(scan_time=float(scan_time))
-    msg.header.stamp, msg.header.frame_id = to_stamp(scan.stamp_ns), scan.frame_id
-    for name in ("angle_min", "angle_max", "angle_increment", "range_min", "range_max"):
-        setattr(msg, name, float(getattr(scan, name)))
-    ranges = scan.ranges if isinstance(scan.ranges, np.ndarray) else scan.ranges.get()
-    msg.ranges.frombytes(ranges.astype("=f4", copy=False).tobytes())
+def ros_class(name: str) -> Any:
+    """The class of a message or a service, such as nav_msgs/msg/Odometry."""
+    package, _, kind = name.rpartition("/")
+    return getattr(import_module(package.replace("/", ".")), kind)
+
+
+def build(msgtype: str, members: dict[str, Any]) -> Any:
+    """A message from its fields, with a dict for each nested message."""
+    return _filled(ros_class(msgtype)(), members)
+
+
+def _filled(msg: Any, members: dict[str, Any]) -> Any:
+    for name, value in members.items():
+        held = getattr(msg, name)
+        if isinstance(value, dict):
+            _filled(held, value)
+        elif isinstance(value, list):  # its type reads sequence<package/Name>
+            item = msg.get_fields_and_field_types()[name][len("sequence<") : -1]
+            held += [build(item.replace("/", "/msg/"), one) for one in value]
+        elif isinstance(held, array):
+            held.frombytes(value.astype(held.typecode, copy=False).tobytes())
+        else:
+            setattr(msg, name, value)
     return msg
 
 

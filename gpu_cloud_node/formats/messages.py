@@ -3,17 +3,12 @@
 from functools import cache
 from typing import Any
 
-import numpy as np
-
-from ..cloud import Cloud
 from ..errors import CloudError
-from ..geometry import to_quaternion
 from ..optional import require
 from .kinds import one_line
+from .products import KINDS, Members
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
-ODOMETRY = "nav_msgs/msg/Odometry"
-SCAN = "sensor_msgs/msg/LaserScan"
 TF = "tf2_msgs/msg/TFMessage"
 OLD_TF = "tf/msg/tfMessage"
 
@@ -51,50 +46,18 @@ def retyped(connection: Any, topic: str, msgtype: str, ros1: bool) -> Any:
     return connection._replace(topic=topic)
 
 
-def encode_cloud(cloud: Cloud, ros1: bool, sequence: int = 0) -> bytes:
-    field = typestore(ros1).types["sensor_msgs/msg/PointField"]
-    members = {
-        "height": cloud.height,
-        "width": cloud.width,
-        "fields": [field(f.name, f.offset, f.datatype, f.count) for f in cloud.fields],
-        "is_bigendian": False,
-        "point_step": cloud.point_step,
-        "row_step": cloud.row_step,
-        "data": cloud.data,
-        "is_dense": cloud.is_dense,
-    }
-    return _encode(CLOUD, cloud.stamp_ns, cloud.frame_id, members, ros1, sequence)
+def encode(kind: str, value: Any, ros1: bool, period: float = 0.0, sequence: int = 0) -> bytes:
+    """A product's value. `period` is the seconds since the one before; ROS 1 numbers them."""
+    store, msgtype = typestore(ros1), KINDS[kind].msgtype
 
+    def build(name: str, members: Members) -> Any:
+        values = {}
+        for field, (_, inner) in store.fielddefs[name][1]:
+            value = sequence % 2**32 if field == "seq" else members[field]
+            if isinstance(value, list):
+                value = [build(inner[0][1], item) for item in value]
+            values[field] = build(inner, value) if isinstance(value, dict) else value
+        return store.types[name](**values)
 
-def encode_scan(scan: Any, period: float, ros1: bool, sequence: int = 0) -> bytes:
-    limits = ("angle_min", "angle_max", "angle_increment", "range_min", "range_max")
-    members = {name: getattr(scan, name) for name in limits}
-    members.update(time_increment=0.0, scan_time=period, ranges=scan.ranges)
-    members.update(intensities=np.empty(0, np.float32))
-    return _encode(SCAN, scan.stamp_ns, scan.frame_id, members, ros1, sequence)
-
-
-def encode_odometry(odometry: Any, fixed_frame: str, ros1: bool, sequence: int = 0) -> bytes:
-    def make(name: str, *values: Any) -> Any:
-        return typestore(ros1).types[f"geometry_msgs/msg/{name}"](*values)
-
-    place, turn = odometry.pose[:3, 3], to_quaternion(odometry.pose)
-    pose = make("Pose", make("Point", *place), make("Quaternion", *turn))
-    twist = make("Twist", *(make("Vector3", *half) for half in odometry.twist.reshape(2, 3)))
-    members = {
-        "child_frame_id": odometry.frame_id,
-        "pose": make("PoseWithCovariance", pose, odometry.covariance.ravel()),
-        "twist": make("TwistWithCovariance", twist, odometry.twist_covariance.ravel()),
-    }
-    return _encode(ODOMETRY, odometry.stamp_ns, fixed_frame, members, ros1, sequence)
-
-
-def _encode(
-    msgtype: str, stamp_ns: int, frame_id: str, members: dict[str, Any], ros1: bool, sequence: int
-) -> bytes:
-    store = typestore(ros1)
-    stamp = store.types["builtin_interfaces/msg/Time"](*divmod(stamp_ns, 10**9))
-    numbered = {"seq": sequence % 2**32} if ros1 else {}
-    header = store.types["std_msgs/msg/Header"](stamp=stamp, frame_id=frame_id, **numbered)
-    message = store.types[msgtype](header=header, **members)
+    message = build(msgtype, KINDS[kind].members(value, period))
     return bytes((store.serialize_ros1 if ros1 else store.serialize_cdr)(message, msgtype))

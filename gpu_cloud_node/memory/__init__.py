@@ -1,1 +1,6 @@
-"""What remembers earlier frames. Each folder holds all of one memory."""
+"""What remembers earlier frames, in the order that it runs. Each folder holds all of one memory."""
+
+from .base import Memory
+from .odometry import LidarOdometry
+
+MEMORIES: tuple[type[Memory], ...] = (LidarOdometry,)

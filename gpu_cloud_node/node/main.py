@@ -6,6 +6,10 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .cloud_node import CloudNode
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -40,16 +44,19 @@ class _Stop:
                 self.wake()
 
 
-def main(args: Sequence[str] | None = None) -> int:
-    """0 after a signal, 1 after a GPU failure that must not fall back, 2 for a bad set-up."""
+def main(args: Sequence[str] | None = None, node_class: "type[CloudNode] | None" = None) -> int:
+    """Runs `CloudNode`, or a subclass of it, and returns the exit status.
+
+    That is 0 after a signal, 1 after a GPU failure that must not fall back, 2 for a bad set-up.
+    """
     stop = _Stop()
     try:
-        return _run(list(sys.argv if args is None else args), stop)
+        return _run(list(sys.argv if args is None else args), stop, node_class)
     finally:
         stop.close()
 
 
-def _run(args: list[str], stop: _Stop) -> int:
+def _run(args: list[str], stop: _Stop, node_class: "type[CloudNode] | None") -> int:
     # The imports take most of a second, so they come after the signal handlers.
     import tempfile
 
@@ -85,7 +92,7 @@ def _run(args: list[str], stop: _Stop) -> int:
 
     node = None
     try:
-        node = CloudNode(args)
+        node = (node_class or CloudNode)(args)
         executor = SingleThreadedExecutor()
         executor.add_node(node)
         stop.wake = node.create_guard_condition(lambda: None).trigger

@@ -18,6 +18,7 @@ from rclpy.qos import (
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from rclpy.subscription import Subscription
 
+from ..cloud.message import ros_class
 from ..errors import SettingsError
 from .supervision.health import Health
 
@@ -40,6 +41,14 @@ def best_effort(depth: int) -> QoSProfile:
 
 def latched(depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def needed_class(name: str, user: str) -> Any:
+    """A message's or a service's class. `user` is what needs it."""
+    try:
+        return ros_class(name)
+    except ImportError as error:
+        raise SettingsError(f"{user} needs {error.name}; install it") from None
 
 
 def publisher(node: Node, health: Health, kind: type, topic: str, qos: QoSProfile) -> Any:

@@ -1,32 +1,36 @@
 """From a call's clouds to a backend's job: the shared front, then a branch for each output."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.job import DEFAULT_OUTPUT, Job, Outcome, Reading, Request
+from ..backends.job import Inputs, Job, Outcome, Reading, Request, ground_topic
 from ..backends.stage import FrontStage
 from ..cloud import Cloud
 from ..cloud.layout import XYZ
 from ..cloud.scan import Scan
 from ..errors import CloudError
 from ..geometry import IDENTITY
+from ..memory.frame import Frame
 from ..settings import Settings
 from ..stages import STAGES
 from ..stages.deskew.point_time import filled_time_field
-from .output import Layouts, Output
+from .output import Output
 
 _LATEST = 1 << 96  # after any stamp
 
-Orders = Sequence[tuple[Output, Request]]  # which outputs to make, and what of each
+
+class Task(NamedTuple):
+    """An output to make, and what of it."""
+
+    output: Output
+    request: Request
 
 
-class Inputs(NamedTuple):
-    scans: Mapping[int, Scan]  # by place in the merge
-    layouts: Layouts
-    merged: bool
+Tasks = Sequence[Task]
 
 
 class Planner:
@@ -34,16 +38,17 @@ class Planner:
         self.front = [stage(settings) for stage in STAGES if issubclass(stage, FrontStage)]
         self.outputs: dict[str, Output] = {
             name: Output(name, settings, before.outputs.get(name) if before else None)
-            for name in (DEFAULT_OUTPUT, *settings.outputs)
+            for name in settings.every_output
         }
-        # Odometry takes its points from the default output, which is then always made.
-        self.tracks = settings["odometry.enabled"] or settings["deskew.source"] == "lidar"
+        self._memories = settings.memories.values()
+        self._topics = {p.topic: p.owner for p in settings.products if p.topic != "/tf"}
+        self._topics.update((ground_topic(name), name) for name in self.outputs)
         self._expects_motion = settings["deskew.source"] != "none"
-        self.orders = lru_cache(maxsize=32)(self._orders)
+        self.tasks = lru_cache(maxsize=32)(self._tasks)
 
-    def job(self, inputs: Inputs, orders: Orders, errors: dict[str, CloudError]) -> Job:
-        """An output that cannot be made goes into `errors`, and leaves the others alone."""
-        scans, merged = inputs.scans, inputs.merged
+    def job(self, frame: Frame, tasks: Tasks) -> Job:
+        """An output that cannot be made goes into the frame's errors, and costs no other."""
+        inputs, scans, merged = frame.inputs, frame.inputs.scans, frame.inputs.merged
         stamp_ns, points, moving = _LATEST, 0, self._expects_motion
         front_values: list[dict[str, object]] = []
         for scan in scans.values():
@@ -58,7 +63,7 @@ class Planner:
             front_error = error
 
         branches, places = [], tuple(scans)
-        for output, request in orders:
+        for output, request in tasks:
             try:
                 filled = ""
                 if output.uses_point_time and not merged:
@@ -66,9 +71,9 @@ class Planner:
                 branch = output.branch(inputs.layouts, places, merged, request, filled)
                 if front_error and output.uses_front:
                     raise front_error
-                branches.append(output.prepare(branch, scans, stamp_ns, front))
+                branches.append(output.prepare(branch, frame, stamp_ns, front))
             except CloudError as error:
-                errors[output.name] = error.with_traceback(None)  # that would keep the clouds alive
+                frame.errors[output.name] = error.with_traceback(None)  # it holds the clouds
         return Job(list(scans.values()), points, self.front, front_values, branches)
 
     def trial_job(self) -> Job:
@@ -80,16 +85,14 @@ class Planner:
         kinds = [(n, "<u8" if n in masked and n not in XYZ else "<f4") for n in list(names)[:64]]
         cloud = Cloud.from_numpy(np.ones(1, kinds))
         frames = {v: IDENTITY for each in settings for k, v in each.items() if k.endswith("frame")}
-        scans, branches = {0: Scan(cloud, frames=frames)}, []
-        for output in self.outputs.values():
-            try:
-                branch = output.branch(
-                    (cloud.layout,), (0,), False, self._asked(output, Request()), ""
-                )
-                branches.append(output.prepare(branch, scans, 0, None))
-            except CloudError:  # it needs more than this cloud has; its first frame warms it up
-                continue
-        return Job([scans[0]], 1, self.front, [{}], branches)
+        scan, branches = Scan(cloud, frames=frames), []
+        frame = Frame(Inputs({0: scan}, (cloud.layout,), False), None)
+        for output, request in self.tasks(None, Request()):
+            # One that needs more than this cloud has is warmed up by its first frame.
+            with suppress(CloudError):
+                branch = output.branch((cloud.layout,), (0,), False, request, "")
+                branches.append(output.prepare(branch, frame, 0, None))
+        return Job([scan], 1, self.front, [{}], branches)
 
     def _prepare_front(
         self, inputs: Inputs, stamp_ns: int, front_values: list[dict[str, object]]
@@ -103,23 +106,17 @@ class Planner:
                     values[stage.NAME] = value
         return outcome
 
-    def _orders(self, wanted: Collection[str] | None, request: Request) -> Orders:
-        """`wanted` holds topic names."""
-        grounds = {
-            name: "ground" if name == DEFAULT_OUTPUT else f"{name}/ground" for name in self.outputs
-        }
-        topics = (*grounds, *grounds.values())
-        wanted = topics if wanted is None else wanted
-        if unknown := set(wanted).difference(topics):
-            raise ValueError(f"wanted names {sorted(unknown)}, but there are only {list(topics)}")
-        return [
-            (output, self._asked(output, request, grounds[name] in wanted))
-            for name, output in self.outputs.items()
-            if name in wanted or grounds[name] in wanted or self._is_tracked(output)
-        ]
-
-    def _asked(self, output: Output, request: Request, ground: bool = True) -> Request:
-        return request._replace(ground=request.ground and ground, samples=self._is_tracked(output))
-
-    def _is_tracked(self, output: Output) -> bool:
-        return self.tracks and output.name == DEFAULT_OUTPUT
+    def _tasks(self, wanted: Collection[str] | None, request: Request) -> Tasks:
+        """`wanted` holds topic names. An output that a memory needs is always made."""
+        wanted = self._topics if wanted is None else wanted
+        if unknown := set(wanted).difference(self._topics):
+            known = list(self._topics)
+            raise ValueError(f"wanted names {sorted(unknown)}, but there are only {known}")
+        owners, tasks = {self._topics[topic] for topic in wanted}, []
+        for name, output in self.outputs.items():
+            readers = [memory for memory in self._memories if memory.output == name]
+            if name in owners or readers:
+                ground = request.ground and ground_topic(name) in wanted and bool(output.products)
+                samples = any(memory.samples for memory in readers)
+                tasks.append(Task(output, request._replace(ground=ground, samples=samples)))
+        return tasks

@@ -1,17 +1,17 @@
 """One output: its stages for each layout, its job for each frame, and its result."""
 
-from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..backends.job import Branch, BranchJob, Context, Job, Outcome, Reading, Request
+from ..backends.job import Branch, BranchJob, Context, Job, Layouts, Outcome, Reading, Request
 from ..backends.stage import CloudStage, PointStage, Stage
 from ..cloud import Cloud, Layout
 from ..cloud.device import DeviceCloud
 from ..cloud.scan import Scan
 from ..errors import CloudError
+from ..memory.frame import Frame
 from ..settings import Settings
 from ..stages import STAGES
 from ..stages.fields.layout import plan_rows, uses_point_time
@@ -25,13 +25,15 @@ _LEAF_KEYS = [
 ]
 _FIXED_KEYS = [f"transform.{k}" for k in ("source", "translation", "rotation_rpy")]
 
-Layouts = tuple[Layout | None, ...]  # by place in the merge; None for an input never seen
-
 
 class Output:
     def __init__(self, name: str, shared: Settings, before: "Output | None") -> None:
         """`before` is this output under the last settings. An adapting leaf goes on from there."""
-        settings = self.settings = shared.outputs.get(name, shared)
+        settings = self.settings = shared.every_output[name]
+        self.prefix = "" if settings is shared else f"{name}: "  # of its lines in the log
+        memories = shared.memories.values()
+        remembered = [product for memory in memories for product in memory.products]
+        self.products = [p for p in shared.products if p.owner == name and p not in remembered]
         self.name, self.uses_front = name, f"outputs.{name}.deskew.source" not in shared
         self.leaf = AdaptiveLeaf(settings)
         if before and all(before.settings[key] == settings[key] for key in _LEAF_KEYS):
@@ -42,6 +44,9 @@ class Output:
         self._own_pose = self._target != self._shared_target or (
             fixed and any(settings[key] != shared[key] for key in _FIXED_KEYS)
         )
+        # Its frame is one that a memory gives, such as the odometry's.
+        given = any(memory.gives == self._target for memory in memories)
+        self._may_wait = given and bool(self._target) and self._own_pose and not fixed
         self._is_cloud = settings["output.type"] == "cloud"
         self._organized = settings["output.organized"] and self._is_cloud
         self._drops_empty = settings["output.on_empty"] == "drop"
@@ -52,10 +57,19 @@ class Output:
         self._converts_time = bool(settings["fields.time_field"])
         self.branch = lru_cache(maxsize=32)(self._branch)
 
+    def is_due(self, frame: Frame) -> bool:
+        """Whether it is still to be made, and waits for no memory's pose."""
+        if self.name in frame.results or self.name in frame.errors:
+            return False
+        if not self._may_wait or self._target in frame.poses:
+            return True
+        return not any(self._lacks_pose(self._seen(scan)) for scan in frame.inputs.scans.values())
+
     def prepare(
-        self, branch: Branch, scans: Mapping[int, Scan], stamp_ns: int, front: Outcome | None
+        self, branch: Branch, frame: Frame, stamp_ns: int, front: Outcome | None
     ) -> BranchJob:
-        """`scans` go by their place in the merge. `front` is what the front stages had to say."""
+        """`front` is what the front stages had to say."""
+        scans = frame.inputs.scans
         outcome = Outcome([*branch.warnings], {})
         if front and self.uses_front:
             outcome.warnings += front.warnings
@@ -67,11 +81,12 @@ class Output:
         for (place, scan), stages in zip(scans.items(), branch.point_stages):
             frame_id = frame_id or scan.cloud.frame_id.lstrip("/")
             outcome.warnings += scan.cloud.warnings
-            if scan.own_frames and self.name in scan.own_frames:
-                scan = scan._replace(transform=None, frames=scan.own_frames[self.name])
-            elif self._own_pose and scan.transform is not None:  # that leads to the default's frame
-                frames = {self._shared_target: scan.transform, **(scan.frames or {})}
-                scan = scan._replace(transform=None, frames=frames)
+            scan = self._seen(scan)
+            if self._may_wait and self._target in frame.poses and self._lacks_pose(scan):
+                if place not in frame.poses[self._target]:
+                    cause = f"the sensor's pose in {self._target!r} is lost, or not known yet"
+                    raise CloudError(cause, "transform")
+                scan = scan._replace(transform=frame.poses[self._target][place])
             reading = Reading(scan, place, merged, stamp_ns, frame_id, outcome)
             values.append({stage.NAME: stage.prepare(reading) for stage in stages if stage.varies})
         return BranchJob(branch, values, self.leaf.leaf, stamp_ns, frame_id, outcome)
@@ -109,19 +124,40 @@ class Output:
         empty = _cloud(None, like.layout, 0, 1, *header, True)
         stats = Stats(backend, "", 0, 0, 0, 0, dict.fromkeys(self._drops, 0), self.leaf.leaf)
         result = Result(empty, None if self.settings["ground.mode"] == "none" else empty, stats)
-        if not self._is_cloud:
+        if self.settings["output.type"] == "scan":
             beams = Beams(self.settings)
             result.scan = beams.scan(beams.blank(), *header)
         elif indices:
             result.indices = result.inverse = np.empty(0, np.int64)
         return result
 
-    def refusal(self, stats: Stats) -> CloudError | None:
-        """Why a result must not go out, if it must not."""
-        if stats.points_out or not self._drops_empty:
-            return None
-        message = f"none of {stats.points_in} points is left, and output.on_empty is drop"
-        return CloudError(message, "empty")
+    def release(self, result: Result, frame: Frame) -> None:
+        """Put its products in the frame, or else the reason why they must not go out."""
+        stats, errors = result.stats, frame.errors
+        if frame.not_deskewed and stats.deskew == "corrected":
+            stats.deskew = "uncorrected"
+            stats.warnings += (f"not deskewed: {frame.not_deskewed}",)
+            if self.settings["deskew.on_missing"] == "drop":
+                errors[self.name] = CloudError(frame.not_deskewed, "deskew")
+        if self._drops_empty and not stats.points_out:
+            message = f"none of {stats.points_in} points is left, and output.on_empty is drop"
+            errors.setdefault(self.name, CloudError(message, "empty"))
+        for product in () if self.name in errors else self.products:
+            value = getattr(result, product.member)
+            if value is not None and (frame.wanted is None or product.topic in frame.wanted):
+                frame.products.append((product, value))
+
+    def _seen(self, scan: Scan) -> Scan:
+        """The scan with the transforms that are this output's."""
+        if scan.own_frames and self.name in scan.own_frames:
+            return scan._replace(transform=None, frames=scan.own_frames[self.name])
+        if self._own_pose and scan.transform is not None:  # that leads to the default's frame
+            frames = {self._shared_target: scan.transform, **(scan.frames or {})}
+            return scan._replace(transform=None, frames=frames)
+        return scan
+
+    def _lacks_pose(self, scan: Scan) -> bool:
+        return self._target not in (*(scan.frames or ()), scan.cloud.frame_id.lstrip("/"))
 
     def _branch(
         self, layouts: Layouts, places: tuple[int, ...], merged: bool, request: Request, filled: str

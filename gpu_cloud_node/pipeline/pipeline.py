@@ -1,26 +1,26 @@
-"""The library's entry point. `stages/__init__.py` lists what happens to a cloud, in order."""
+"""The library's entry point. `steps.py` shows what happens to a frame, in order."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
-from time import perf_counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
 
-from ..backends.job import DEFAULT_OUTPUT, MAX_INPUTS, Request
+from ..backends.job import DEFAULT_OUTPUT, MAX_INPUTS, Inputs, Request
 from ..cloud import Cloud, Layout
 from ..cloud.scan import Motion, Scan
 from ..errors import BackendError, CloudError
 from ..geometry import as_point
+from ..memory.base import Memory
+from ..memory.frame import Frame
 from ..settings import Settings
 from ..stages.deskew.point_time import time_field
 from .dispatch import Dispatcher
-from .jobs import Inputs, Orders, Planner
+from .jobs import Planner
 from .notices import OnceLog
 from .result import Result
-from .tracking import Tracking
-
-_MAX_RERUNS = 2
+from .steps import Steps
 
 
 class Pipeline:
@@ -28,23 +28,27 @@ class Pipeline:
 
     Construction compiles the kernels and allocates the workspace. One pipeline serves one thread
     at a time; pipelines share nothing. An unpickled one starts afresh with the same settings.
+    If it is `live`, long work such as loading a map goes on beside the frames.
     """
 
-    def __init__(self, settings: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, settings: Mapping[str, Any] | None = None, *, live: bool = False) -> None:
         self.settings = _as_settings(settings or {})
         self.fallbacks: Counter[str] = Counter()  # frames that ran on NumPy, by `Stats.fallback`
         self._planner = Planner(self.settings)
         self._dispatcher = Dispatcher(self.settings, self._planner.trial_job)
         self._layouts: list[Layout | None] = []
         self._log = OnceLog()
-        self._closed = False
-        self._tracking: Tracking | None = None
-        self._configure_tracking()
+        self._live, self._closed = live, False
+        self.memories: dict[str, Memory] = {}  # by name, in the order that they run
+        with ExitStack() as undo:
+            undo.callback(self.close)
+            self.memories = self._memories_for(self.settings, undo)
+            undo.pop_all()
 
     @property
     def backend(self) -> str:
         """`cuda` or `numpy`: where frames go now."""
-        return "numpy" if self._dispatcher.cuda is None else "cuda"
+        return self._dispatcher.device.backend
 
     @property
     def backend_reason(self) -> str:
@@ -52,15 +56,22 @@ class Pipeline:
         return self._dispatcher.reason
 
     def configure(self, settings: Mapping[str, Any]) -> None:
-        """Replace all the settings between frames. After a `BackendError` the old ones stay."""
+        """Replace all the settings between frames. After an error the old ones stay."""
         settings = _as_settings(settings)
         planner = Planner(settings, self._planner)
-        self._settle()
-        self._dispatcher.configure(settings, planner.trial_job)
+        with ExitStack() as undo:
+            memories = self._memories_for(settings, undo)
+            self._dispatcher.configure(settings, planner.trial_job)
+            undo.pop_all()
+        for name, memory in self.memories.items():
+            if memories.get(name) is memory:
+                memory.configure(settings.memories[name])
+            else:
+                memory.close()
         if settings["merge.inputs"] != self.settings["merge.inputs"]:
             self._layouts = []
         self.settings, self._planner, self._log = settings, planner, OnceLog()
-        self._configure_tracking()
+        self.memories = memories
 
     def update(self, changes: Mapping[str, Any]) -> None:
         """Change the named settings, and keep the rest."""
@@ -96,11 +107,9 @@ class Pipeline:
         indices: fill in `Result.indices` and `Result.inverse`.
         on_device: leave the results on the GPU, as CuPy arrays. On NumPy it changes nothing.
         """
-        scan = self._checked(
-            Scan(cloud, transform, motion, body_from_sensor, frames, origin, own_frames)
-        )
-        inputs = Inputs({0: scan}, (cloud.layout,), False)
-        return self._run(inputs, wanted, Request(ground, indices, on_device))
+        scan = Scan(cloud, transform, motion, body_from_sensor, frames, origin, own_frames)
+        *_, frame = self.steps(scan, wanted, ground, indices, on_device)
+        return self.result(frame)
 
     def merge(
         self,
@@ -116,28 +125,63 @@ class Pipeline:
         Give each sensor the same place on every call, and None where its cloud is missing: the
         output's layout then stays as it was. Indices count through the given clouds in order.
         """
-        given = {
-            place: self._checked(scan if isinstance(scan, Scan) else Scan(scan))
-            for place, scan in enumerate(scans)
-            if scan is not None
-        }
-        if not given or len(scans) > MAX_INPUTS:
-            raise CloudError(f"a merge takes 1 to {MAX_INPUTS} clouds", "settings")
-        layouts = (self._layouts + [None] * len(scans))[: len(scans)]
-        # Empty clouds are ignored when the stamp and the layout are chosen, unless all are empty.
-        usable = {place: scan for place, scan in given.items() if len(scan.cloud)}
-        usable = usable or {place: scan for place, scan in given.items() if scan.cloud.fields}
-        for place, scan in usable.items():
-            layouts[place] = scan.cloud.layout
-        inputs = Inputs(usable or given, tuple(layouts), True)
-        result = self._run(inputs, wanted, Request(ground, indices, on_device))
-        self._layouts = layouts
+        *_, frame = self.steps(list(scans), wanted, ground, indices, on_device)
+        return self.result(frame)
+
+    def steps(
+        self,
+        scans: Scan | Sequence[Scan | Cloud | None],
+        wanted: Collection[str] | None = None,
+        ground: bool = True,
+        indices: bool = False,
+        on_device: bool = False,
+    ) -> Iterator[Frame]:
+        """Run a scan, or a list to merge, and give the frame whenever it has more `products`.
+
+        The clouds come before the pose is awaited. `result` takes the frame at the end.
+        """
+        if self._closed:
+            raise RuntimeError("the pipeline is closed")
+        names = [wanted] if isinstance(wanted, str) else wanted
+        topics = None if names is None else frozenset(names)
+        if isinstance(scans, Scan):
+            inputs = Inputs({0: self._checked(scans)}, (scans.cloud.layout,), False)
+        else:
+            inputs = self._merged(scans)
+        frame, request = Frame(inputs, topics), Request(ground, indices, on_device)
+        steps = Steps(frame, request, self._planner, self._dispatcher, self._log)
+        yield from steps.run(self.memories.values(), self.fallbacks)
+        if frame.warnings and not self._live:  # the node logs them at its own pace
+            self._log.warn(frame.warnings.values())
+        if inputs.merged and (frame.made or not frame.errors):
+            self._layouts = list(inputs.layouts)
+
+    def result(self, frame: Frame) -> Result:
+        """The default output's result, with the others inside it.
+
+        Raises the first output's `CloudError` if all have failed.
+        """
+        made, outputs = frame.made, self._planner.outputs
+        for name in () if made else outputs:
+            if name in frame.errors:
+                raise frame.errors.pop(name)
+        result = made.pop(DEFAULT_OUTPUT, None)
+        if result is None:
+            first = next(iter(frame.inputs.scans.values())).cloud
+            result = outputs[DEFAULT_OUTPUT].nothing(first, self.backend)
+            result.scan = None  # a blank one would say that the space around is free
+        result.outputs, result.errors, result.odometry = made, frame.errors, frame.odometry
         return result
 
     def reset_odometry(self) -> None:
         """The next frame starts at identity, with a new map."""
-        if self._tracking is not None:
-            self._tracking.reset()
+        if "odometry" in self.memories:
+            self.memories["odometry"].reset()
+
+    def reset(self) -> None:
+        """Every memory forgets."""
+        for memory in self.memories.values():
+            memory.reset()
 
     def empty(self, count: int | tuple[int, ...], dtype: Any) -> np.ndarray:
         """An array to fill with points. With a GPU it is page-locked, which uploads fastest."""
@@ -156,18 +200,18 @@ class Pipeline:
             raise BackendError(f"profiling needs CUDA: {self.backend_reason}")
         if len(cloud) > self.settings["max_points"]:
             raise CloudError("the cloud exceeds the workspace; raise max_points", "overflow")
-        errors: dict[str, CloudError] = {}
-        inputs = Inputs({0: self._checked(Scan(cloud, transform, **more))}, (cloud.layout,), False)
-        job = self._planner.job(inputs, self._planner.orders(None, Request()), errors)
-        for error in errors.values():
+        scan = self._checked(Scan(cloud, transform, **more))
+        frame = Frame(Inputs({0: scan}, (cloud.layout,), False), None)
+        job = self._planner.job(frame, self._planner.tasks(None, Request()))
+        for error in frame.errors.values():
             raise error
-        self._settle()
         return self._dispatcher.cuda.profile(job)
 
     def close(self) -> None:
         """Free the workspace."""
         self._closed = True
-        self._stop_tracking()
+        for memory in self.memories.values():
+            memory.close()
         self._dispatcher.device.why = self.backend_reason
         self._dispatcher.device.close()
 
@@ -191,96 +235,34 @@ class Pipeline:
             scan if scan.origin is None else scan._replace(origin=as_point(scan.origin, "origin"))
         )
 
-    def _configure_tracking(self) -> None:
-        if not self._planner.tracks:
-            self._stop_tracking()
-        elif self._tracking is None:
-            self._tracking = Tracking(self.settings, self._dispatcher)
-        else:
-            self._tracking.configure(self.settings)
+    def _merged(self, scans: Sequence[Scan | Cloud | None]) -> Inputs:
+        given = {
+            place: self._checked(scan if isinstance(scan, Scan) else Scan(scan))
+            for place, scan in enumerate(scans)
+            if scan is not None
+        }
+        if not given or len(scans) > MAX_INPUTS:
+            raise CloudError(f"a merge takes 1 to {MAX_INPUTS} clouds", "settings")
+        layouts = (self._layouts + [None] * len(scans))[: len(scans)]
+        # Empty clouds are ignored when the stamp and the layout are chosen, unless all are empty.
+        usable = {place: scan for place, scan in given.items() if len(scan.cloud)}
+        usable = usable or {place: scan for place, scan in given.items() if scan.cloud.fields}
+        for place, scan in usable.items():
+            layouts[place] = scan.cloud.layout
+        return Inputs(usable or given, tuple(layouts), True)
 
-    def _stop_tracking(self) -> None:
-        tracking, self._tracking = self._tracking, None
-        if tracking is not None:
-            tracking.close()
-
-    def _settle(self) -> None:
-        if self._tracking is not None:
-            self._tracking.settle()
-
-    def _run(self, inputs: Inputs, wanted: Collection[str] | None, request: Request) -> Result:
-        started = perf_counter()
-        if self._closed:
-            raise RuntimeError("the pipeline is closed")
-        if wanted is not None:
-            wanted = frozenset([wanted] if isinstance(wanted, str) else wanted)
-        orders = self._planner.orders(wanted, request)
-        errors: dict[str, CloudError] = {}
-        if self._tracking is None:
-            made = self._make(inputs, orders, errors)
-        else:
-            made = self._tracking.run(inputs, lambda each: self._make(each, orders, errors), errors)
-        return self._deliver(made, errors, inputs, started)
-
-    def _make(
-        self, inputs: Inputs, orders: Orders, errors: dict[str, CloudError]
-    ) -> dict[str, Result]:
-        """An adapting leaf may need a second and a third attempt."""
-        made = self._attempt(inputs, orders, errors)
-        for order in orders:
-            for _ in range(_MAX_RERUNS if order[0].leaf.wants_rerun else 0):
-                if order[0].leaf.wants_rerun and order[0].name in made:
-                    made.update(self._attempt(inputs, [order], errors))
-        return made
-
-    def _attempt(
-        self, inputs: Inputs, orders: Orders, errors: dict[str, CloudError]
-    ) -> dict[str, Result]:
-        """Upload, prepare while the transfer finishes, run, and collect each output's result."""
-        started = perf_counter()
-        clouds = [scan.cloud for scan in inputs.scans.values()]
-        if not orders or not clouds[0].layout.fields:
-            return {o.name: o.nothing(clouds[0], self.backend, own.indices) for o, own in orders}
-        upload = self._dispatcher.upload(clouds)
-        uploaded = perf_counter()
-        job = self._planner.job(inputs, orders, errors)
-        prepared = perf_counter()
-        backend, fallback = self._dispatcher.run(job, upload)
-
-        made = {}
-        for own in job.branches:
-            name = own.branch.name
-            made[name] = self._planner.outputs[name].result(job, own, backend, fallback)
-            stats = made[name].stats
-            stats.upload_ms = (uploaded - started) * 1e3
-            stats.prepare_ms = (prepared - uploaded) * 1e3
-        return made
-
-    def _deliver(
-        self, made: dict[str, Result], errors: dict[str, CloudError], inputs: Inputs, started: float
-    ) -> Result:
-        """The default output's result, with the others inside it."""
-        outputs, fallback, total_ms = self._planner.outputs, "", (perf_counter() - started) * 1e3
-        later = made[DEFAULT_OUTPUT].later if DEFAULT_OUTPUT in made else None
-        for name, result in list(made.items()):
-            stats = result.stats
-            stats.total_ms, fallback = total_ms, stats.fallback
-            if stats.warnings:
-                self._log.warn(stats.warnings, "" if name == DEFAULT_OUTPUT else f"{name}: ")
-            if refusal := outputs[name].refusal(stats):
-                errors[name] = refusal
-                del made[name]
-        if fallback:
-            self.fallbacks[fallback] += 1
-        if errors and not made:
-            raise errors.pop(next(name for name in outputs if name in errors))
-        default = made.pop(DEFAULT_OUTPUT, None)
-        if default is None:
-            first = next(iter(inputs.scans.values())).cloud
-            default = outputs[DEFAULT_OUTPUT].nothing(first, self.backend)
-            default.scan = None  # a blank one would say that the space around is free
-        default.outputs, default.errors, default.later = made, errors, later
-        return default
+    def _memories_for(self, settings: Settings, undo: ExitStack) -> dict[str, Memory]:
+        """Those that can stay, and new ones, which `undo` closes."""
+        memories = {}
+        for name, declared in settings.memories.items():
+            memory, keys = self.memories.get(name), declared.kind.RENEWED_BY
+            if type(memory) is not declared.kind or any(
+                memory.declared.settings[key] != declared.settings[key] for key in keys
+            ):
+                memory = declared.kind(declared, self._dispatcher.device, self._live)
+                undo.callback(memory.close)
+            memories[name] = memory
+        return memories
 
 
 def _as_settings(values: Mapping[str, Any]) -> Settings:

@@ -1,14 +1,12 @@
 """What `Pipeline.process` returns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..cloud import Cloud
 from ..errors import CloudError
-from ..registration import Odometry
+from ..memory.odometry import Odometry
 from ..stages.ground.plane import Plane
-from ..stages.sample import Samples
 from ..stages.scan.beams import LaserScan
 
 
@@ -33,21 +31,6 @@ class Stats:
     sensor_height: float | None = None  # m, of the first sensor above the ground, if any was found
 
 
-class Later:
-    """Odometry that is computed when it is first asked for."""
-
-    def __init__(self, value: Odometry | Callable[[], Odometry]) -> None:
-        self._value = value
-
-    def get(self) -> Odometry:
-        if not isinstance(self._value, Odometry):
-            self._value = self._value()
-        return self._value
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Later, (self.get(),)
-
-
 @dataclass(slots=True)
 class Result:
     """The arrays own their memory: they stay valid after later calls and after `close`."""
@@ -60,10 +43,4 @@ class Result:
     indices: Any = None  # with `indices=True`: each output point's input row
     inverse: Any = None  # and each input point's output row, or -1
     scan: LaserScan | None = None  # for `output.type: scan`
-    samples: Samples | None = field(default=None, repr=False)  # on their way to the tracker
-    later: Later | None = field(default=None, repr=False)
-
-    @property
-    def odometry(self) -> Odometry | None:
-        """None where it is off. Computed at first use, or else before the next frame."""
-        return None if self.later is None else self.later.get()
+    odometry: Odometry | None = None  # None where it is off, or has failed in this frame

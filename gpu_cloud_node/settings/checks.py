@@ -7,8 +7,7 @@ from typing import Any
 
 from ..cloud.layout import XYZ
 from ..errors import SettingsError
-from ..stages import STAGES
-from .definitions import GROUPS, PARAMETERS, member_parameters
+from .definitions import GROUPS, PARAMETERS, PARTS, member_parameters
 from .topics import check_output_names, topic_doubts
 
 _NEAR = 0.8  # one wrong letter in five
@@ -37,8 +36,8 @@ _LASERSCAN_NAMES = {
 
 
 def check_together(values: Mapping[str, Any]) -> None:
-    for stage in STAGES:
-        stage.check(values)
+    for part in PARTS:
+        part.check(values)
     _check_merge(values)
     check_output_names(values)
 
@@ -60,7 +59,7 @@ def _check_merge(values: Mapping[str, Any]) -> None:
 
 def doubts(values: Mapping[str, Any]) -> list[str]:
     """Warnings for settings that are valid but unlikely to do what was meant."""
-    return [*(doubt for stage in STAGES for doubt in stage.doubts(values)), *topic_doubts(values)]
+    return [*(doubt for part in PARTS for doubt in part.doubts(values)), *topic_doubts(values)]
 
 
 def unknown_key_warning(key: str, known: Iterable[str]) -> str:

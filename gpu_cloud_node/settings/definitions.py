@@ -1,15 +1,19 @@
-"""Every setting: those of the pipeline as a whole, and those that the stages declare."""
+"""Every setting: those of the pipeline as a whole, and those that stages and memories declare."""
 
 from dataclasses import replace
 
 from ..backends.job import MAX_INPUTS
+from ..backends.stage import Stage
 from ..cloud import MAX_POINTS
+from ..memory import MEMORIES
+from ..memory.base import Memory
 from ..parameter import FAR, choice, names
 from ..parameter import Parameter as P
 from ..stages import STAGES
-from . import odometry, supervision, transport, waiting
+from . import supervision, transport, waiting
 
 MAX_OUTPUTS = 8
+PARTS: tuple[type[Stage] | type[Memory], ...] = (*STAGES, *MEMORIES)  # each declares and checks
 
 # fmt: off
 _ALL = (
@@ -48,7 +52,7 @@ _ALL = (
           "More outputs from the same upload, each on the topic of its name. They take the "
           "settings above, and `outputs.<name>.<key>` replaces one for that output alone."),
 
-    *odometry.PARAMETERS,
+    *(parameter for memory in MEMORIES for parameter in memory.PARAMETERS),
     *transport.PARAMETERS,
     *supervision.PARAMETERS,
 )

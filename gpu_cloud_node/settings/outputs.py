@@ -7,15 +7,14 @@ from typing import Any
 from ..backends.job import DEFAULT_OUTPUT
 from ..backends.stage import FrontStage, Values
 from ..errors import SettingsError
-from ..stages import STAGES
-from .definitions import PARAMETERS, definition_of
+from .definitions import PARAMETERS, PARTS, definition_of
 
 _SECTIONS = sorted(
     {
         parameter.name.partition(".")[0]
-        for stage in STAGES
-        if not issubclass(stage, FrontStage)
-        for parameter in stage.PARAMETERS
+        for part in PARTS
+        if getattr(part, "PER_OUTPUT", not issubclass(part, FrontStage))
+        for parameter in part.PARAMETERS
     }
 )
 _GEOMETRY = ("shape", "min", "max", "center", "radius", "polygon", "angles")

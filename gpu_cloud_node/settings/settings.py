@@ -5,7 +5,11 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..backends.job import DEFAULT_OUTPUT, ground_topic
 from ..errors import SettingsError
+from ..formats.products import Product
+from ..memory import MEMORIES
+from ..memory.base import Declaration
 from ..parameter import Parameter
 from .checks import check_together, doubts, unknown_key_warning
 from .definitions import GROUPS, PARAMETERS, definition_of, member_parameters
@@ -75,6 +79,30 @@ class Settings(Mapping[str, Any]):
     def changed(self) -> dict[str, Any]:
         """The settings that differ from their defaults."""
         return {k: v for k, v in self._values.items() if v != self.parameters[k].default}
+
+    @property
+    def every_output(self) -> dict[str, "Settings"]:
+        """As `outputs`, with the default output first."""
+        return {DEFAULT_OUTPUT: self, **self.outputs}
+
+    @property
+    def memories(self) -> dict[str, Declaration]:
+        """Those that the settings turn on, by name and in the order that they run."""
+        every = self.every_output.items()
+        found = (kind.declare(name, values) for kind in MEMORIES for name, values in every)
+        return {declared.name: declared for declared in found if declared}
+
+    @property
+    def products(self) -> list[Product]:
+        """All that the node publishes for a frame."""
+        remembered = [p for declared in self.memories.values() for p in declared.products]
+        products = []
+        for name, values in self.every_output.items():
+            if all(product.topic != name for product in remembered):
+                products.append(Product(name, values["output.type"], name, values["output.type"]))
+                if values["ground.mode"] != "none":
+                    products.append(Product(ground_topic(name), "cloud", name, "ground"))
+        return products + remembered
 
     def _add_output(self, name: str, given: Mapping[str, Any]) -> list[str]:
         """Returns the warnings that are this output's alone."""

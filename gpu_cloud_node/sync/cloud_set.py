@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
-from ..backends.job import DEFAULT_OUTPUT
+from ..backends.job import ground_topic
 from ..cloud import Cloud
 from ..errors import CloudError
 from ..pipeline import Scan
@@ -61,8 +61,7 @@ class CloudSet:
 
     def wants(self, output: str) -> bool:
         """Whether the output's own topic or its ground's is wanted."""
-        ground = "ground" if output == DEFAULT_OUTPUT else f"{output}/ground"
-        return self.wanted is None or output in self.wanted or ground in self.wanted
+        return self.wanted is None or output in self.wanted or ground_topic(output) in self.wanted
 
     @property
     def where(self) -> str:

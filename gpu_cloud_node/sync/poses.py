@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..cloud import Cloud
-from ..registration import Odometry
 from ..settings import Settings
 from ..stages.transform import fixed_transform
 from .transforms import TransformTree
@@ -12,8 +11,16 @@ Frames = dict[str, np.ndarray]  # frame_from_sensor, by the frame's name
 
 
 class OutputPoses:
-    def __init__(self, settings: Settings, transforms: TransformTree) -> None:
+    def __init__(self, name: str, shared: Settings, transforms: TransformTree) -> None:
+        settings, memories = shared.every_output[name], shared.memories.values()
         self.target: str = settings["transform.target_frame"]
+        self.memory_frames = {
+            frame: moves for m in memories if m.output == name for frame, moves in m.frames.items()
+        }
+        # The memory that gives the output's frame, if one does.
+        self._giver = next(
+            (m for m in memories if m.gives == self.target and m.output != name), None
+        )
         self.timeout: float = settings["transform.timeout"]
         self.deskews = needs_motion(settings)
         self._settings, self._transforms = settings, transforms
@@ -30,7 +37,7 @@ class OutputPoses:
         Raises `NotYet`, or `CloudError` where waiting is no use.
         """
         target, found = self.target or first_frame, {}
-        if not self._fixed and target != cloud.frame_id:
+        if not self._fixed and target != cloud.frame_id and not self._is_given():
             found[target] = self._transforms.lookup(target, cloud.frame_id, stamp_ns)
         for name in self._box_frames:
             if name not in (target, cloud.frame_id):
@@ -46,35 +53,27 @@ class OutputPoses:
             return target_from_sensor
         return self._transforms.lookup(name, self.target, stamp_ns) @ target_from_sensor
 
+    def _is_given(self) -> bool:
+        """Whether the pipeline has the pose. A frame that another node sends is that node's."""
+        if self._giver is None or not self.target:
+            return False
+        return self._giver.sends_tf or not self._transforms.knows(self.target)
+
 
 def needs_motion(settings: Settings) -> bool:
     """Under `deskew.source: lidar`, the pipeline finds the motion itself."""
     return settings["deskew.source"] not in ("none", "lidar")
 
 
-def runs_odometry(settings: Settings) -> bool:
-    return bool(settings["odometry.enabled"] or settings["deskew.source"] == "lidar")
-
-
-def of_base(odometry: Odometry, settings: Settings, transforms: TransformTree) -> Odometry:
-    """The odometry of `odometry.base_frame`. Raises `CloudError` where TF lacks that frame."""
-    base = settings["odometry.base_frame"]
-    if base in ("", odometry.frame_id):
-        return odometry
-    return odometry.of_frame(transforms.lookup(base, odometry.frame_id, odometry.stamp_ns), base)
-
-
 def tf_topics(settings: Settings) -> set[str]:
     """The topics that a lookup can need under these settings, for any output."""
     source, target = settings["transform.source"], settings["transform.target_frame"]
     moves = source != "fixed" and (target or settings["merge.inputs"])
-    topics = set()
+    memories = settings.memories.values()
+    topics = {"/tf_static"} if any(m.frames or m.sends_tf for m in memories) else set()
+    moves = moves or any(any(m.frames.values()) for m in memories)
     if moves or _box_frames(settings) - {target} or needs_motion(settings):
         topics = {"/tf_static"} if source == "tf_static" else {"/tf_static", "/tf"}
-    if runs_odometry(settings) and (
-        settings["odometry.base_frame"] or settings["odometry.publish_tf"]
-    ):
-        topics.add("/tf_static")  # for the sensor's place on the robot
     return topics.union(*map(tf_topics, settings.outputs.values()))
 
 

@@ -1,6 +1,7 @@
 """Gives each cloud of a frame its transforms and its motion, or says how long to wait for them."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -33,8 +34,9 @@ class ScanMaker:
 
     def configure(self, settings: Settings) -> None:
         self.settings = settings
-        every = {DEFAULT_OUTPUT: settings, **settings.outputs}
-        self._outputs = {name: OutputPoses(own, self._transforms) for name, own in every.items()}
+        self._outputs = {
+            n: OutputPoses(n, settings, self._transforms) for n in settings.every_output
+        }
         self._needs_poses = bool(tf_topics(settings))
         self._missed_ns: dict[tuple[str, int], int] = {}  # by output and input: the last failure
 
@@ -87,9 +89,15 @@ class ScanMaker:
         if not found:
             raise CloudError(str(errors[names[0]]), errors[names[0]].reason)
         frame.errors.update(errors)
+        for name, frames in found.items():
+            frames.update(self._for_memories(frame, index, cloud, name, stamps[name], now))
         frames = found.pop(DEFAULT_OUTPUT, {})
         transform = frames.pop(self._outputs[DEFAULT_OUTPUT].target or first_frame, None)
-        own_frames = {name: found.get(name, {}) for name in self.settings.outputs}
+        # None refuses an output's frame, so that no memory's pose stands in for a late TF.
+        own_frames: dict[str, Any] = {
+            name: found.get(name, {self._outputs[name].target: None})
+            for name in self.settings.outputs
+        }
         return Scan(cloud, transform, motion, body_from_sensor, frames, None, own_frames or None)
 
     def _frames(
@@ -121,6 +129,20 @@ class ScanMaker:
                 raise Wait(until)
         for name in stamps.keys() - found.keys():
             self._missed_ns[name, index] = stamps[name]
+        return found
+
+    def _for_memories(
+        self, frame: CloudSet, index: int, cloud: Cloud, output: str, stamp_ns: int, now: float
+    ) -> Frames:
+        """Those that TF has. One that moves is waited for, if it has been heard of."""
+        found, poses = {}, self._outputs[output]
+        until = frame.arrived + poses.timeout
+        for name, moves in poses.memory_frames.items():
+            try:
+                found[name] = poses.from_sensor(name, index, cloud, stamp_ns)
+            except CloudError:
+                if moves and now < until and self._transforms.knows(name):
+                    raise Wait(until) from None
         return found
 
     def _may_come(self, name: str, index: int, cloud: Cloud, first_frame: str) -> bool:

@@ -59,6 +59,9 @@ class TransformTree:
         samples.add(stamp_ns, (twin[0] if twin else link, link))
         return True
 
+    def knows(self, frame: str) -> bool:
+        return frame in self._frames()
+
     def static_parent(self, child: str) -> str | None:
         return self._static[child][0] if child in self._static else None
 
@@ -131,10 +134,13 @@ class TransformTree:
         ratio = (stamp_ns - times[0]) / (times[1] - times[0])
         return parent, a.towards(b, ratio) if parent == next_parent else a
 
-    def _unknown(self, frames: set[str]) -> str:
+    def _frames(self) -> set[str]:
         latest = [samples[samples.times[-1]][1] for samples in self._dynamic.values()]
         parents = (link[0] for link in (*self._static.values(), *latest))
-        known = {*self._static, *self._dynamic, *parents}
+        return {*self._static, *self._dynamic, *parents}
+
+    def _unknown(self, frames: set[str]) -> str:
+        known = self._frames()
         if frames <= known:
             return ""
         others = f"only {', '.join(sorted(known))}" if known else "nor any other"

@@ -26,6 +26,7 @@ class Odometry:
     resets: int  # so far, by a time jump or on request
     backend: str
     total_ms: float
+    fixed_frame: str = "odom"  # that the pose is given in
 
     def of_frame(self, other_from_frame: np.ndarray, frame_id: str) -> "Odometry":
         """The odometry of another frame on the same body. It starts at identity too."""

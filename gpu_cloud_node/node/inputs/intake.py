@@ -112,14 +112,14 @@ class Intake:
         log.info("time jumped; forgetting waiting clouds, motion and dynamic transforms")
         self.backlog.clear("time_jump", "time jumped while it waited")
         self.backlog.forget_poses()
-        self._pipeline.reset_odometry()
+        self._pipeline.reset()
 
 
 def input_topics(settings: Settings) -> Sequence[str]:
     return settings["merge.inputs"] or ("input",)
 
 
-def check_topics(node: Node, settings: Settings, outputs: Collection[str]) -> None:
+def check_topics(node: Node, settings: Settings) -> None:
     """Refuses topics that ROS would, outputs that would mix, and a node that feeds itself."""
     topics = input_topics(settings)
     try:
@@ -129,7 +129,7 @@ def check_topics(node: Node, settings: Settings, outputs: Collection[str]) -> No
     if len(set(names)) < len(names):
         raise SettingsError(f"merge.inputs names a topic twice: {', '.join(names)}")
     taken: dict[str, str] = {}
-    for topic in outputs:
+    for topic in (product.topic for product in settings.products):
         output = node.resolve_topic_name(topic)
         if taken.setdefault(output, topic) != topic and topic != "ground":
             raise SettingsError(f"{taken[output]} and {topic} are both remapped to {output}")

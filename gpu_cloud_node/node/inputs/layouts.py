@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...backends.job import DEFAULT_OUTPUT, Request
+from ...backends.job import DEFAULT_OUTPUT, Inputs, Request
 from ...cloud import Cloud, Layout
-from ...errors import CloudError, SettingsError
+from ...errors import SettingsError
+from ...memory.frame import Frame
 from ...pipeline import Scan
-from ...pipeline.jobs import Inputs, Planner
+from ...pipeline.jobs import Planner
 from ...settings import Settings
 
 
@@ -27,7 +28,6 @@ def _faults(settings: Settings, layouts: Sequence[Layout | None]) -> dict[str, s
     """By output, for clouds with no points."""
     nothing, planner = np.empty(0, np.uint8), Planner(settings)
     scans = {i: Scan(Cloud(nothing, layout, 0, 1)) for i, layout in enumerate(layouts) if layout}
-    inputs = Inputs(scans, tuple(layouts), len(layouts) > 1)
-    errors: dict[str, CloudError] = {}
-    planner.job(inputs, planner.orders(None, Request()), errors)
-    return {name: str(error) for name, error in errors.items() if error.reason == "settings"}
+    frame = Frame(Inputs(scans, tuple(layouts), len(layouts) > 1), None)
+    planner.job(frame, planner.tasks(None, Request()))
+    return {name: str(error) for name, error in frame.errors.items() if error.reason == "settings"}

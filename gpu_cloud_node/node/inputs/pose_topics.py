@@ -1,20 +1,19 @@
 """The subscriptions to TF and motion that the settings call for."""
 
-import importlib
 from functools import partial
 from typing import Any
 
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from ...errors import SettingsError
+from ...cloud.message import ros_class
 from ...settings import Settings
 from ...sync import Backlog
 from ...sync.motions import MESSAGE_TYPES
 from ...sync.poses import tf_topics
 from ...sync.values import links_of
 from ..supervision.health import Health
-from ..topics import Inbox, Info, best_effort, latched
+from ..topics import Inbox, Info, best_effort, latched, needed_class
 from .feeds import Feeds
 
 _DEPTH = 5000  # what a bag that is played fast may send during one slow frame
@@ -51,7 +50,7 @@ class PoseTopics:
             self._transforms.clear_dynamic()
         for topic in sorted(topics - self._tf.keys()):
             try:
-                kind = _message_class("tf2_msgs/msg/TFMessage")
+                kind = ros_class("tf2_msgs/msg/TFMessage")
             except ImportError:  # no fault until a cloud needs a lookup
                 advice = "install it, or use transform.source: fixed"
                 self._transforms.unavailable = f"tf2_msgs is not installed; {advice}"
@@ -69,10 +68,7 @@ class PoseTopics:
         return next((name for name in names if name in offered), names[0])
 
     def _listen_to_motion(self, source: str, name: str) -> None:
-        try:
-            kind = _message_class(name) if name else None
-        except ImportError as error:
-            raise SettingsError(f"deskew.source: {source} needs {error.name}; install it") from None
+        kind = needed_class(name, f"deskew.source: {source}") if name else None
         if self._motion:
             self._feeds.close(self._motion)
         self._motion, self._source, self._type = None, "none", ""
@@ -93,8 +89,3 @@ class PoseTopics:
             self._health.counts["motion_rejected"] += 1
             cause = "its values are missing or not finite, or it names another frame"
             self._health.warn("motion", f"ignored a message on {self._motions.topic}: {cause}")
-
-
-def _message_class(name: str) -> type:
-    package, _, kind = name.split("/")
-    return getattr(importlib.import_module(f"{package}.msg"), kind)

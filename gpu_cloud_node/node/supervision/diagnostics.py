@@ -16,7 +16,6 @@ from ..inputs.watch import Fault
 from .health import Health, Timing
 
 _COUNTS = "frames lost stamp_gaps deskew_corrected deskew_uncorrected motion_rejected"
-_GROUPS = ("missing.", "outputs.", "odometry.")  # counts that show once they exist
 _REPORTS = 5  # rates are means over this many reports
 
 
@@ -65,8 +64,9 @@ class Diagnostics:
             **{name: counts[name] for name in _COUNTS.split()},
             **{f"dropped.{reason}": count for reason, count in health.drops.items()},
             **{f"fallbacks.{why}": count for why, count in fallbacks},
-            **{name: count for name, count in counts.items() if name.startswith(_GROUPS)},
+            **{name: count for name, count in counts.items() if name.startswith(health.groups)},
             **self._last_frames(),
+            **health.status,
         }
         status = DiagnosticStatus(
             level=level,
@@ -92,7 +92,7 @@ class Diagnostics:
         yield from map(Fault, self._health.problems())
 
     def _last_frames(self) -> dict[str, Any]:
-        timings, odometry = self._health.timings, self._health.odometry
+        timings = self._health.timings
         if not timings:
             return {}
         median, worst = (Timing(*row) for row in np.percentile(np.array(timings), (50, 99), axis=0))
@@ -106,10 +106,6 @@ class Diagnostics:
         for name, stats in self._health.outputs.items():
             prefix = "" if name == DEFAULT_OUTPUT else f"outputs.{name}."
             values.update((prefix + key, value) for key, value in _of_output(stats).items())
-        if odometry is not None:
-            state = "lost" if odometry.lost else "degenerate" if odometry.degenerate else "tracking"
-            values["odometry.state"], values["odometry.inliers"] = state, odometry.inliers
-            values["odometry.resets"], values["odometry.ms"] = odometry.resets, odometry.total_ms
         return values
 
 

@@ -1,19 +1,20 @@
 """What the node has done and what is wrong now. The log and the diagnostics both draw on it."""
 
 import re
-import traceback
 from collections import Counter, deque
 from collections.abc import Collection, Mapping
 from time import monotonic
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...backends.job import DEFAULT_OUTPUT
 from ...errors import CloudError
+from ...memory.frame import Frame
 from ...pipeline import Stats
 from ...pipeline.notices import kind_of
-from ...registration import Odometry
+from ...pipeline.steps import as_cloud_error
 from ..log import log
 
+_GROUPS: tuple[str, ...] = ("missing.", "outputs.", "on_result.")
 HOLD = 5.0  # seconds that a problem stays in the diagnostics, and between its lines in the log
 # The kinds of problem that missing TF or motion causes.
 _POSE_KINDS = re.compile(r"not deskewed|\b(deskew|transform)$")
@@ -34,7 +35,8 @@ class Health:
         self.timings: deque[Timing] = deque(maxlen=200)
         self.last: Stats | None = None  # of the first output that the last frame made
         self.outputs: dict[str, Stats] = {}  # of each output's last frame
-        self.odometry: Odometry | None = None
+        self.status: dict[str, Any] = {}  # the memories' latest values
+        self.groups = _GROUPS  # of the counts that show once they exist
         self._problems: dict[str, tuple[str, float]] = {}  # the sentence, and when it lapses
         self._logged: dict[str, float] = {}
         self.starting = True  # since subscribing, no frame has had all its TF and motion
@@ -46,12 +48,8 @@ class Health:
             self.warn(f"drop {reason}", f"dropped a cloud ({reason}, {total} so far): {cause}")
 
     def drop_for(self, error: Exception, clouds: int = 1, where: str = "") -> None:
-        if isinstance(error, CloudError):
-            self.drop(error.reason, f"{where}{error}", clouds)
-        else:
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            cause = f"{where}{error!r} in {place.name}, line {place.lineno}; please report it"
-            self.drop("error", cause, clouds)
+        fault = as_cloud_error(error)
+        self.drop(fault.reason, f"{where}{fault}", clouds)
 
     def drop_output(self, output: str, error: CloudError) -> None:
         """For a frame that went out on other outputs."""
@@ -76,6 +74,12 @@ class Health:
                 sentence = warning if output == DEFAULT_OUTPUT else f"{output}: {warning}"
                 self._problems[kind_of(warning)] = sentence, monotonic() + HOLD
 
+    def note_memories(self, frame: Frame) -> None:
+        self.counts.update(frame.counts)
+        self.status.update(frame.status)
+        for kind, sentence in frame.warnings.items():
+            self.warn(kind, sentence)
+
     def note_poses_served(self) -> None:
         """The first sweep often predates the first TF or motion. That is over once these serve."""
         if self.starting:
@@ -83,8 +87,10 @@ class Health:
             for kind in list(filter(_POSE_KINDS.search, self._problems)):
                 self.retract(kind)
 
-    def keep_outputs(self, outputs: Collection[str]) -> None:
-        """Show these outputs from now on, and no others."""
+    def keep(self, outputs: Collection[str], memories: Collection[str]) -> None:
+        """Show these from now on, and no others. A memory's counts stay."""
+        self.groups = tuple({*self.groups, *(f"{name}." for name in memories)})
+        self.status = {k: v for k, v in self.status.items() if k.partition(".")[0] in memories}
         self.outputs = {name: stats for name, stats in self.outputs.items() if name in outputs}
         for key in list(self.counts):
             if key.startswith("outputs.") and key.split(".")[1] not in outputs:

@@ -54,7 +54,8 @@ class Sample(CloudStage):
                 times[:] = clock.column.of(scan.cloud.rows)[index.take(own) - first]
             times = (times - clock.origin) * clock.unit + clock.shift
             rows[own, 3] = np.where(np.abs(times) <= end - start, times, 0.0)  # not a stray or NaN
-        points.own.outcome.extras["samples"] = Samples(rows, 0, start, end, _moved(points.job))
+        samples = Samples(rows, 0, start, end, _moved(points.job))
+        points.own.outcome.for_memory["samples"] = samples
 
     def launch(self, graph: Graph) -> None:
         memory, (count, returned) = graph.results("samples"), graph.report("SampleCount")
@@ -72,7 +73,7 @@ class Sample(CloudStage):
             size = 16 * returned.rows
             rows = memory.hand_over(size)[:size].view(np.float32).reshape(-1, 4)
             samples = Samples(rows, stage.on_device, sweep[0], sweep[1], _moved(job))
-            own.outcome.extras["samples"] = samples
+            own.outcome.for_memory["samples"] = samples
 
         graph.before.append(prepare)
         graph.after.append(hand_over)

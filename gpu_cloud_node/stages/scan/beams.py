@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...backends.stage import Values
+from ...formats.products import to_msg
 from ..crop.bearing import rising_bearings
 
 _TOLERANCE = 1e-3  # of an increment, for angles that were typed with a few digits
@@ -31,9 +32,7 @@ class LaserScan:
 
     def to_msg(self, scan_time: float = 0.0) -> Any:
         """A sensor_msgs/LaserScan. `scan_time` is the seconds between scans; 0 is unknown."""
-        from ...cloud.message import to_scan_msg
-
-        return to_scan_msg(self, scan_time)
+        return to_msg("scan", self, scan_time)
 
 
 class Beams:

@@ -13,11 +13,11 @@ from ...formats.kinds import (
     kind_of,
 )
 from ...formats.kitti import read_kitti
+from ...formats.products import SCAN_HEADER
 from ..errors import ToolError
 from .parts import read_metadata
 
 PARTIAL = ".partial"  # ends the name of the hidden folder in which a run's output grows
-SCAN_HEADER = "angle,range"  # starts a laser scan's .csv file
 
 _DATA_SUFFIXES = (*CLOUD_SUFFIXES, *RECORDING_SUFFIXES, ".zstd")
 

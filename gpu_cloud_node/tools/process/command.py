@@ -11,6 +11,7 @@ from typing import Any
 from ...errors import CloudError
 from ...formats.kinds import RECORDING_SUFFIXES, is_recording
 from ...formats.pcd_header import ENCODINGS
+from ...formats.products import Product
 from ...optional import require
 from ..errors import ToolError
 from ..files.recording import Recording
@@ -24,7 +25,7 @@ from .places import FILE_FORMATS, Place, file_places, split_name, stage, writes_
 from .replay import Replay
 from .runner import Runner
 from .sources import FileSource
-from .streams import Stream, output_settings, streams_of
+from .streams import is_named, streams_of
 from .trajectory import Trajectory
 
 
@@ -69,10 +70,10 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(
         args, given_values(args) | ({"odometry.enabled": True} if tracked else {})
     )
-    streams = list(streams_of(settings, bool(args.ground)))
+    streams = streams_of(settings, bool(args.ground))
     recorded = is_recording(args.input)
     single = not recorded and not args.input.is_dir()
-    to_files = writes_files(args, recorded, streams[0].is_scan)
+    to_files = writes_files(args, recorded, streams[0].kind)
     _check_options(args, streams, to_files)
     places = file_places(args, streams, single) if to_files else {streams[0]: Place(args.output)}
     if single or args.output.suffix.lower() in RECORDING_SUFFIXES:
@@ -91,19 +92,20 @@ def run(args: argparse.Namespace) -> int:
             output = FileDestination(paths, args.encoding) if to_files else hidden[args.output]
             _from_recording(args, runner, output)
         runner.tally.check(args.strict)
-        if tracked and not runner.tally.notes["poses"]:
+        if tracked and not runner.trajectory.poses:
             raise ToolError("nothing written: odometry gave no pose")
         if args.picture:
             runner.trajectory.draw(hidden[args.picture])
     print(*map(printable, runner.tally.lines()), sep="\n")
-    if to_files and not args.ground and any(stream.is_ground for stream in streams):
+    if to_files and not args.ground and any(stream.member == "ground" for stream in streams):
         print("the ground is not written; name a place for it with --ground")
     print(f"wrote {' and '.join(map(printable, staged))} in {perf_counter() - started:.1f} s")
     return 0
 
 
-def _check_options(args: argparse.Namespace, streams: list[Stream], to_files: bool) -> None:
-    if args.ground and not any(s.is_ground and (to_files or not s.is_named) for s in streams):
+def _check_options(args: argparse.Namespace, streams: list[Product], to_files: bool) -> None:
+    grounds = [stream for stream in streams if stream.member == "ground"]
+    if args.ground and not any(to_files or not is_named(stream) for stream in grounds):
         raise ToolError("--ground needs a ground.mode other than none")
     if args.rate is not None and not 1e-3 <= args.rate <= 1e4:
         raise ToolError(f"--rate must be from 0.001 to 10000, not {args.rate}")
@@ -118,15 +120,15 @@ def _check_options(args: argparse.Namespace, streams: list[Stream], to_files: bo
 
 
 def _from_files(args: argparse.Namespace, runner: Runner, destination: FileDestination) -> None:
-    folder, outputs = args.input.is_dir(), output_settings(runner.settings)
+    folder, outputs = args.input.is_dir(), runner.settings.every_output
     source = FileSource(args, runner.settings, args.rate)
     with ExitStack() as stack:
         for path in _progress(
             source.paths, len(source.paths), "file", args.quiet or not folder, stack
         ):
             try:
-                frame, style = source.read(path)
-                result = runner.run(frame, whole=not folder)[0]
+                scans, style = source.read(path)
+                frame = runner.run(scans, whole=not folder)[1]
             except CloudError as error:
                 if not folder:
                     raise
@@ -136,7 +138,7 @@ def _from_files(args: argparse.Namespace, runner: Runner, destination: FileDesti
             styles = {
                 output: source.viewpoints.moved(style, own) for output, own in outputs.items()
             }
-            destination.write(result, name if folder else "", styles)
+            destination.write(frame, name if folder else "", styles)
 
 
 def _from_recording(
@@ -146,11 +148,11 @@ def _from_recording(
     warn_unused(args, "a recording has its own stamps and frames", "rate", "viewpoint")
     with Recording(args.input) as recording, ExitStack() as stack:
         replay = Replay(recording, settings, args, tally)
-        copied, topics, runner.transforms = [], None, replay.transforms
+        copied, topics = [], None
         if isinstance(output, Path):
             plan = TopicPlan(recording, replay.inputs, args, settings)
             writer = stack.enter_context(open_writer(output, recording, args.format))
-            topics = RecordingDestination(writer, plan, recording.ros1, settings["odometry.frame"])
+            topics = RecordingDestination(writer, plan, recording.ros1)
             copied = plan.copied
         connections = replay.connections(copied)
         total = sum(connection.msgcount for connection in connections)
@@ -161,16 +163,16 @@ def _from_recording(
                     topics.copy(item)
                 continue
             try:
-                result, odometry = runner.run(item)
+                result, frame = runner.run(item)
             except CloudError as error:
                 tally.drop(error, len(item.present))
                 continue
             if topics is not None:
-                topics.write(result, odometry, item.time_ns)
+                topics.write(frame, result.cloud.stamp_ns, item.time_ns)
             elif isinstance(output, FileDestination):
                 seconds, rest = divmod(result.cloud.stamp_ns, 10**9)
                 name = f"{tally.frames - 1:06d}_{seconds}.{rest:09d}.{args.format}"
-                output.write(result, name, {})
+                output.write(frame, name, {})
 
 
 def _progress(

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 from ...backends.job import DEFAULT_OUTPUT
 from ...errors import CloudError
+from ...memory import MEMORIES
+from ...memory.frame import Frame
 from ...pipeline import Pipeline, Result, Scan
-from ...registration import Odometry
 from ..errors import ToolError
 from .streams import made_outputs
 
 _log = logging.getLogger("gpu_cloud_node")
+
+_LABELS = {key: label for kind in MEMORIES for key, label in kind.COUNTS.items()}
 
 
 class NamedScans(NamedTuple):
@@ -28,16 +31,17 @@ class NamedScans(NamedTuple):
         return {index: scan for index, scan in enumerate(self.scans) if scan is not None}
 
     def run(self, pipeline: Pipeline, ground: bool = True) -> Result:
+        return self.steps(pipeline, ground)[0]
+
+    def steps(self, pipeline: Pipeline, ground: bool = True) -> tuple[Result, Frame]:
         """A `CloudError` names this frame."""
         try:
-            if len(self.scans) > 1:
-                result = pipeline.merge(self.scans, ground=ground)
-            else:
-                result = pipeline.process(**self.present[0]._asdict(), ground=ground)
+            scans = list(self.scans) if len(self.scans) > 1 else self.present[0]
+            *_, frame = pipeline.steps(scans, ground=ground)
+            frame.errors.update(self.errors or {})
+            return pipeline.result(frame), frame
         except CloudError as error:
             raise CloudError(f"{self.name}: {error}", error.reason) from None
-        result.errors.update(self.errors or {})
-        return result
 
 
 class Tally:
@@ -70,11 +74,11 @@ class Tally:
             self._missed[name][error.reason] += 1
             _log.warning(f"dropped {frame.name} from {name}: {error}")
 
-    def add_odometry(self, odometry: Odometry) -> None:
-        self.notes["poses"] += 1
-        self.notes["poses with a direction left open"] += odometry.degenerate
-        self.notes["poses guessed, as tracking was lost"] += odometry.lost
-        self.notes["restarts of odometry at identity"] = odometry.resets
+    def add_counts(self, counts: Mapping[str, int]) -> None:
+        """The memories'. One with no label has been logged as an error."""
+        for key, count in counts.items():
+            if key in _LABELS:
+                self.notes[_LABELS[key]] += count
 
     def check(self, strict: bool) -> None:
         """Raises `ToolError` where the run must write nothing."""

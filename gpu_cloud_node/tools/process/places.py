@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...formats.kinds import CLOUD_SUFFIXES, RECORDING_SUFFIXES
+from ...formats.products import KINDS, Product
 from ..errors import ToolError
 from ..files.replacing import check_output
 from ..files.staging import Staged
 from .options import parameter_file
-from .streams import Stream
+from .streams import is_named
 
 FILE_FORMATS = tuple(suffix[1:] for suffix in CLOUD_SUFFIXES)
-SCAN_SUFFIX = ".csv"
 # Whoever names one of these expects a file in that format, and not a folder.
-_FOREIGN_SUFFIXES = (SCAN_SUFFIX, ".e57", ".npy", ".npz", ".txt", ".xyz")
+_FOREIGN_SUFFIXES = (".csv", ".e57", ".npy", ".npz", ".txt", ".xyz")
 
 
 class Place(NamedTuple):
@@ -31,9 +31,9 @@ def split_name(name: str) -> tuple[str, str]:
     return stem, name[len(stem) :]
 
 
-def writes_files(args: argparse.Namespace, recorded: bool, is_scan: bool) -> bool:
-    """Whether OUT is files and not a recording. Refuses what it cannot be."""
-    suffix = args.output.suffix.lower()
+def writes_files(args: argparse.Namespace, recorded: bool, kind: str) -> bool:
+    """Whether OUT is files and not a recording. Refuses what it cannot be for this output.type."""
+    suffix, needed = args.output.suffix.lower(), KINDS[kind].suffix
     named = suffix in (*CLOUD_SUFFIXES, *RECORDING_SUFFIXES)
     if named and args.format and suffix != f".{args.format.replace('sqlite3', 'db3')}":
         raise ToolError(f"{args.output} is a {suffix} file, but --format is {args.format}")
@@ -46,31 +46,33 @@ def writes_files(args: argparse.Namespace, recorded: bool, is_scan: bool) -> boo
         if suffix in _FOREIGN_SUFFIXES or (not named and args.output.is_file()):
             also = ", or end in .bag, .db3 or .mcap" if recorded else ""
             raise ToolError(f"{args.output} has to be a folder{also}")
-    elif is_scan and suffix != SCAN_SUFFIX:
-        raise ToolError(f"{args.output} has to end in {SCAN_SUFFIX}, as output.type is scan")
-    elif not is_scan and not named:
+    elif needed and suffix != needed:
+        raise ToolError(f"{args.output} has to end in {needed}, as output.type is {kind}")
+    elif not needed and not named:
         endings = ".ply, .las, .laz, .pcd or .bin"
         raise ToolError(f"{args.output} has to end in {endings}, as the input is one cloud")
     return not recorded or args.format in FILE_FORMATS
 
 
 def file_places(
-    args: argparse.Namespace, streams: Sequence[Stream], single: bool
-) -> dict[Stream, Place]:
+    args: argparse.Namespace, streams: Sequence[Product], single: bool
+) -> dict[Product, Place]:
     """A named output goes into a subfolder of OUT, or beside a single file. So does its ground,
     with `--ground` in the place of OUT."""
     if args.ground and (Path(args.ground).suffix.lower() in CLOUD_SUFFIXES) != single:
         raise ToolError("--ground has to be a cloud file where OUT is a file, and else a folder")
     places = {}
     for stream in streams:
-        if stream.is_ground and not args.ground:
+        is_ground, kind = stream.member == "ground", KINDS[stream.kind]
+        if (is_ground and not args.ground) or not (kind.write or stream.kind == "cloud"):
             continue
-        path = Path(args.ground) if stream.is_ground else args.output
-        if single and stream.is_named:
+        path = Path(args.ground) if is_ground else args.output
+        name = stream.owner if is_ground else stream.topic.replace("/", "_")
+        if single and is_named(stream):
             stem, suffix = split_name(path.name)
-            suffix = SCAN_SUFFIX if stream.is_scan else suffix.replace(SCAN_SUFFIX, ".pcd")
-            path = path.with_name(f"{stem}_{stream.output}{suffix}")
-        places[stream] = Place(path, stream.output if stream.is_named and not single else "")
+            suffix = kind.suffix or (suffix if suffix.lower().endswith(CLOUD_SUFFIXES) else ".pcd")
+            path = path.with_name(f"{stem}_{name}{suffix}")
+        places[stream] = Place(path, name if is_named(stream) and not single else "")
     return places
 
 

@@ -68,7 +68,6 @@ class Replay:
         self._ledger = _Ledger(tally)
         self._backlog = Backlog(self._ledger, live=False)
         self._backlog.configure(settings, self._topics)
-        self.transforms = self._backlog.transforms
         self._feeds = Feeds(recording, settings, args, self._topics, self._backlog)
         self._queue: deque[Message | _Place] = deque()
         self._start_ns = self._last_ns = 0

@@ -15,14 +15,12 @@ from ...formats.kinds import cloud_files, is_recording, recording_files
 from ...formats.points import Style
 from ...pipeline import Scan
 from ...settings import Settings
-from ...sync.poses import runs_odometry
 from ..errors import ToolError
 from ..files.recording import Recording
 from ..stamps import with_stamp
 from .frame import NamedScans, Tally
 from .options import warn_unused
 from .replay import Replay
-from .streams import output_settings
 from .viewpoints import Viewpoints
 
 _log = logging.getLogger("gpu_cloud_node")
@@ -59,7 +57,7 @@ class FileSource:
             _log.warning(f"{args.input} is read as cloud files, so {others[0].name} is left out")
         self.viewpoints = Viewpoints(settings, args.viewpoint)
         self._frame_id = args.frame_id.lstrip("/")
-        self._stamped = runs_odometry(settings)  # nothing else needs a file's stamp
+        self._stamped = bool(settings.memories)  # nothing else needs a file's stamp
         self._times = {path: number / (rate or 10) for number, path in enumerate(self.paths)}
 
     def read(self, path: Path) -> tuple[NamedScans, Style]:
@@ -83,13 +81,18 @@ def _check_file_settings(settings: Settings, args: argparse.Namespace) -> None:
     warn_unused(args, "IN is not a recording", "topic", "motion_topic")
     if settings["deskew.source"] not in ("none", "lidar"):
         _log.warning(f"deskew.source needs a recording; {args.input} holds no motion")
-    for name, own in output_settings(settings).items():
-        _check_frames(own, "" if own is settings else f"outputs.{name}.", args)
+    given = [memory.gives for memory in settings.memories.values()]
+    _check_frames(settings, "", args, [])
+    for name, values in settings.outputs.items():
+        _check_frames(values, f"outputs.{name}.", args, given)
 
 
-def _check_frames(settings: Settings, prefix: str, args: argparse.Namespace) -> None:
+def _check_frames(
+    settings: Settings, prefix: str, args: argparse.Namespace, given: list[str]
+) -> None:
+    """`given` are the frames whose poses the pipeline finds itself."""
     own, target = args.frame_id.lstrip("/"), settings["transform.target_frame"]
-    if target not in ("", own) and settings["transform.source"] != "fixed":
+    if target not in ("", own, *given) and settings["transform.source"] != "fixed":
         raise ToolError(
             f"{args.input} has no TF to reach {prefix}transform.target_frame {target!r}; give the "
             f"pose with --set {prefix}transform.source=fixed, .translation and .rotation_rpy, or "

@@ -1,44 +1,21 @@
-"""The series of clouds or laser scans that the settings give: one for each of the node's topics."""
-
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+"""The series that `process` writes: one for each of the node's topics."""
 
 import numpy as np
 
 from ...backends.job import DEFAULT_OUTPUT
+from ...formats.products import Product
 from ...pipeline import Result
 from ...settings import Settings
 
 
-class Stream(NamedTuple):
-    output: str  # its name; `output` for the default one
-    is_ground: bool
-    is_scan: bool
-
-    @property
-    def is_named(self) -> bool:
-        return self.output != DEFAULT_OUTPUT
-
-    @property
-    def topic(self) -> str:
-        """As the node calls it."""
-        if self.is_ground:
-            return f"{self.output}/ground" if self.is_named else "ground"
-        return self.output
-
-    def of(self, result: Result) -> Any:
-        """This frame's cloud or scan; None where the output failed."""
-        own = made_outputs(result).get(self.output)
-        return own and (own.ground if self.is_ground else own.scan if self.is_scan else own.cloud)
-
-
-def output_settings(settings: Settings) -> dict[str, Settings]:
-    return {DEFAULT_OUTPUT: settings, **settings.outputs}
+def is_named(product: Product) -> bool:
+    """Whether it is any other than the default output's own, or its ground."""
+    return product.topic not in (DEFAULT_OUTPUT, "ground")
 
 
 def made_outputs(result: Result) -> dict[str, Result]:
     every = {DEFAULT_OUTPUT: result, **result.outputs}
-    return {name: own for name, own in every.items() if name not in result.errors}
+    return {name: one for name, one in every.items() if name not in result.errors}
 
 
 def points_of(result: Result) -> np.ndarray:
@@ -50,10 +27,10 @@ def points_of(result: Result) -> np.ndarray:
     return scan.ranges[hits, None] * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
 
 
-def streams_of(settings: Settings, ground_asked: bool) -> Iterator[Stream]:
-    """A scan needs the ground only for its heights, so its ground is written only if asked for."""
-    for name, own in output_settings(settings).items():
-        is_scan = own["output.type"] == "scan"
-        yield Stream(name, False, is_scan)
-        if own["ground.mode"] != "none" and (ground_asked or not is_scan):
-            yield Stream(name, True, False)
+def streams_of(settings: Settings, ground_asked: bool) -> list[Product]:
+    """The default output's comes first. A scan's ground is written only if it is asked for."""
+    scans = {product.owner for product in settings.products if product.kind == "scan"}
+    unasked = [p for p in settings.products if p.member == "ground" and p.owner in scans]
+    products = [p for p in settings.products if ground_asked or p not in unasked]
+    products = [product for product in products if product.kind != "transform"]
+    return sorted(products, key=lambda product: product.topic != DEFAULT_OUTPUT)

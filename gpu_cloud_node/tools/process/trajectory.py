@@ -21,10 +21,11 @@ class Trajectory:
         self._map: list[np.ndarray] = []
         self._share, self._held = 1.0, 0  # of each cloud's points that the map takes, and their sum
         self._random = np.random.default_rng(0)
-        self._optical = False
+        self._optical, self.poses = False, 0
 
     def add(self, result: Result, odometry: Odometry) -> None:
         """`odometry` is the result's, or the same for another frame on the robot."""
+        self.poses += 1
         if self._file is not None:
             seconds, nanoseconds = divmod(odometry.stamp_ns, 10**9)
             numbers = (*odometry.pose[:3, 3], *to_quaternion(odometry.pose))

@@ -27,7 +27,6 @@ from ..process.options import (
     set_values,
 )
 from ..process.sources import read_frames
-from ..process.streams import output_settings
 from ..text import printable
 from .leaf import LeafStudy
 from .picture import draw_frame
@@ -81,7 +80,7 @@ def run(args: argparse.Namespace) -> int:
 def _tune(args: argparse.Namespace) -> None:
     given = given_values(args)
     settings = load_settings(args, given)
-    grounds = [own["ground.mode"] != "none" for own in output_settings(settings).values()]
+    grounds = [own["ground.mode"] != "none" for own in settings.every_output.values()]
     if args.optical and any(grounds) and not settings["ground.up"]:
         settings = settings.replace({"ground.up": (0, -1, 0)})
     yaml_path = args.output or (Path("tuned.yaml") if args.target_points else None)
@@ -92,7 +91,7 @@ def _tune(args: argparse.Namespace) -> None:
         print(f"Input: {printable(frames[0].name)}")
         for scan in frames[0].present.values():
             print(describe_layout(scan.cloud, settings))
-        for name, own in output_settings(settings).items():
+        for name, own in settings.every_output.items():
             title = "Stages" if own is settings else f"Stages of {name}"
             print(f"\n{title} ({over})\n{describe_output(name, results)}")
 

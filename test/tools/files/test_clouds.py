@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import CloudError
-from gpu_cloud_node.formats.messages import CLOUD, encode_cloud, typestore
+from gpu_cloud_node.formats.messages import CLOUD, encode, typestore
 from gpu_cloud_node.tools.errors import ToolError
 from gpu_cloud_node.tools.files import read_clouds
 from test.support import data_file, real_sweep
@@ -54,7 +54,7 @@ def test_compressed_messages_are_read_from_the_folder_or_the_bare_file(tmp_path)
     writer.set_compression(rosbag2.CompressionMode.MESSAGE, rosbag2.CompressionFormat.ZSTD)
     with writer:
         topic = writer.add_connection("/points", CLOUD, typestore=typestore(False))
-        writer.write(topic, 1, encode_cloud(FRONT.sweep(0).cloud, False))
+        writer.write(topic, 1, encode("cloud", FRONT.sweep(0).cloud, False))
     assert [identity(cloud) for cloud in read_clouds(tmp_path / "z")] == SWEEPS[:1]
     assert [identity(cloud) for cloud in read_clouds(tmp_path / "z/z.db3")] == SWEEPS[:1]
 

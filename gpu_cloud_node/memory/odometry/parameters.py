@@ -1,6 +1,6 @@
 """The settings of registration and odometry."""
 
-from ..parameter import Parameter as P
+from ...parameter import Parameter as P
 
 # fmt: off
 PARAMETERS: tuple[P, ...] = (

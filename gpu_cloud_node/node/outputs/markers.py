@@ -5,11 +5,11 @@ from typing import Any
 from geometry_msgs.msg import Point
 from rclpy.node import Node
 
-from ..settings import Settings
-from ..stages.crop.outline import NO_LIMIT, drawn_ends, outline
-from .log import log
-from .supervision.health import Health
-from .topics import latched, publisher
+from ...settings import Settings
+from ...stages.crop.outline import NO_LIMIT, drawn_ends, outline
+from ..log import log
+from ..supervision.health import Health
+from ..topics import latched, publisher
 
 _OPEN_SIDE = 100.0  # metres at which a side without a limit is drawn
 _LINE_WIDTH = 0.05  # metres

@@ -1,0 +1,116 @@
+"""What goes out of a frame. One table takes each kind of product to its message and its file."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..geometry import to_quaternion
+
+SCAN_HEADER = "angle,range"
+
+Members = dict[str, Any]  # a message's fields: a dict for each nested message
+
+
+class Product(NamedTuple):
+    """A series of values, such as one output's clouds."""
+
+    topic: str  # as the node calls it
+    kind: str  # in KINDS
+    owner: str  # the name of the output or the memory that makes it
+    member: str = ""  # of that output's `Result`, if it is one
+    latched: bool = False  # a subscriber that comes later gets the last one
+
+
+class Link(NamedTuple):
+    """A product of the kind `transform`."""
+
+    parent: str
+    child: str
+    stamp_ns: int
+    pose: np.ndarray  # parent_from_child
+
+
+class Kind(NamedTuple):
+    """The node and the recordings' writer build a message from the same `members`."""
+
+    msgtype: str
+    members: Callable[[Any, float], Members]  # of a value, and the seconds since the one before
+    suffix: str = ""  # of a frame's file. A cloud takes the format that the user names.
+    write: Callable[[Path, Any], None] | None = None
+
+
+def time_members(stamp_ns: int) -> Members:
+    return dict(zip(("sec", "nanosec"), divmod(stamp_ns, 10**9)))
+
+
+def _header(stamp_ns: int, frame_id: str) -> Members:
+    return {"stamp": time_members(stamp_ns), "frame_id": frame_id}
+
+
+def _vector(values: np.ndarray) -> Members:
+    return dict(zip("xyzw", values.tolist()))
+
+
+def _pose(pose: np.ndarray, names: tuple[str, str] = ("position", "orientation")) -> Members:
+    return dict(zip(names, (_vector(pose[:3, 3]), _vector(to_quaternion(pose)))))
+
+
+def _cloud(cloud: Any, _: float) -> Members:
+    same = ("height", "width", "point_step", "row_step", "data", "is_dense")
+    of_field = ("name", "offset", "datatype", "count")
+    return {
+        "header": _header(cloud.stamp_ns, cloud.frame_id),
+        "fields": [{name: getattr(field, name) for name in of_field} for field in cloud.fields],
+        "is_bigendian": False,
+        **{name: getattr(cloud, name) for name in same},
+    }
+
+
+def _scan(scan: Any, period: float) -> Members:
+    limits = ("angle_min", "angle_max", "angle_increment", "range_min", "range_max")
+    return {
+        "header": _header(scan.stamp_ns, scan.frame_id),
+        "time_increment": 0.0,  # a beam's points may come from any time of the sweep
+        "scan_time": float(period),
+        "ranges": scan.ranges if isinstance(scan.ranges, np.ndarray) else scan.ranges.get(),
+        "intensities": np.empty(0, np.float32),
+        **{name: float(getattr(scan, name)) for name in limits},
+    }
+
+
+def _write_scan(path: Path, scan: Any) -> None:
+    angles = scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))
+    table = np.column_stack([angles, scan.ranges])
+    np.savetxt(path, table, "%.9g", ",", header=SCAN_HEADER, comments="")
+
+
+def _odometry(odometry: Any, _: float) -> Members:
+    twist = {"linear": _vector(odometry.twist[:3]), "angular": _vector(odometry.twist[3:])}
+    return {
+        "header": _header(odometry.stamp_ns, odometry.fixed_frame),
+        "child_frame_id": odometry.frame_id,
+        "pose": {"pose": _pose(odometry.pose), "covariance": odometry.covariance.ravel()},
+        "twist": {"twist": twist, "covariance": odometry.twist_covariance.ravel()},
+    }
+
+
+def _transform(link: Link, _: float) -> Members:
+    stamped = {"header": _header(link.stamp_ns, link.parent), "child_frame_id": link.child}
+    return {"transforms": [{**stamped, "transform": _pose(link.pose, ("translation", "rotation"))}]}
+
+
+KINDS = {
+    "cloud": Kind("sensor_msgs/msg/PointCloud2", _cloud),
+    "scan": Kind("sensor_msgs/msg/LaserScan", _scan, ".csv", _write_scan),
+    "odometry": Kind("nav_msgs/msg/Odometry", _odometry),
+    "transform": Kind("tf2_msgs/msg/TFMessage", _transform),
+}
+
+
+def to_msg(kind: str, value: Any, period: float = 0.0) -> Any:
+    """A value as rclpy's message. This imports ROS."""
+    from ..cloud.message import build
+
+    return build(KINDS[kind].msgtype, KINDS[kind].members(value, period))
