@@ -38,6 +38,13 @@
     # For `fixed`: roll, pitch, yaw of each input in turn, in place of `transform.rotation_rpy`.
     merge.rotations_rpy: [""]
 
+    # Removes a depth image's pixels that hang between a near edge and the background: those joined
+    # to both neighbours at less than this angle to the ray, in radians. 0 is off.
+    depth.edge_angle: 0.0
+    # Colour images that are aligned with the depth images, for the first inputs in order. They
+    # become `rgb`.
+    depth.color_topics: [""]
+
     # Where motion comes from. Points move to the sensor's pose at the cloud's stamp. `imu` corrects
     # rotation only. `lidar` turns odometry on, and takes its motion. One of none, twist, odom, imu,
     # tf, lidar.

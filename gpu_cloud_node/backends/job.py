@@ -153,6 +153,8 @@ class Job(NamedTuple):
     front: Sequence[FrontStage]
     front_values: list[dict[str, Any]]  # like `BranchJob.values`, without those that are None
     branches: list[BranchJob]
+    has_depth: bool = False  # whether an input is a depth image
+    edge_angle: float = 0.0  # `depth.edge_angle`
 
 
 def sensor_positions(job: Job, own: BranchJob) -> np.ndarray:

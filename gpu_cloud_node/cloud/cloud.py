@@ -38,10 +38,11 @@ class Cloud:
     warnings: tuple[str, ...] = ()  # what was wrong with the message, but could be read
 
     on_device = False  # whether `data` is a CuPy array
+    is_depth = False  # whether it is a depth image, whose `data` is made at first use
 
     def __post_init__(self) -> None:
         data, step = self.data, self.layout.point_step
-        _check_size(self.width, self.height, step)
+        check_size(self.width, self.height, step)
         if data.dtype != np.uint8 or data.shape != (len(self) * step,):
             raise CloudError(f"data must be {len(self) * step} bytes in one dimension")
         if not data.flags.c_contiguous:
@@ -61,6 +62,11 @@ class Cloud:
     @property
     def row_step(self) -> int:
         return self.width * self.layout.point_step
+
+    @property
+    def payload(self) -> np.ndarray:
+        """The bytes to upload."""
+        return self.data
 
     @property
     def rows(self) -> np.ndarray:
@@ -88,6 +94,20 @@ class Cloud:
         from .message import to_msg
 
         return to_msg(self.to_host())
+
+    @staticmethod
+    def from_depth(
+        depth: Any, k: Any, color: Any = None, stamp_ns: int = 0, frame_id: str = ""
+    ) -> "Cloud":
+        """Wrap a rectified depth image. Its points are depth_image_proc's, in the optical frame.
+
+        depth: (H, W) of uint16 millimetres or float32 metres.
+        k: the 3x3 camera matrix.
+        color: an aligned (H, W, 3) RGB image, which becomes the field `rgb`.
+        """
+        from .depth import cloud_of_arrays
+
+        return cloud_of_arrays(depth, k, color, int(stamp_ns), frame_id)
 
     @classmethod
     def from_dlpack(cls, array: Any, stamp_ns: int = 0, frame_id: str = "") -> "Cloud":
@@ -119,7 +139,7 @@ class Cloud:
             raise CloudError(f"a structured array must have 1 or 2 dimensions, not {points.ndim}")
         layout = layout_of_dtype(points.dtype)
         height, width = points.shape if points.ndim == 2 else (1, len(points))
-        _check_size(width, height, layout.point_step)
+        check_size(width, height, layout.point_step)
         # Copying as bytes keeps the padding, which a structured copy leaves unset.
         whole = np.ascontiguousarray(points.view(np.dtype((np.void, layout.point_step))))
         data = whole.reshape(-1).view(np.uint8)
@@ -144,7 +164,7 @@ class Cloud:
             (str(f.name), index(f.offset), index(f.datatype), index(f.count)) for f in msg.fields
         )
         layout = layout_of_fields(fields, step if fields or width * height else 0)
-        _check_size(width, height, step)
+        check_size(width, height, step)
         data, warnings = _plain_rows(_as_bytes(msg.data), width, height, step, index(msg.row_step))
         if msg.is_bigendian and len(data):
             data = _swap_bytes(data, step, layout.named.values())
@@ -160,7 +180,7 @@ def _read_header(header: Any) -> tuple[int, str]:
     return stamp_ns, str(header.frame_id).lstrip("/")
 
 
-def _check_size(width: int, height: int, step: int) -> None:
+def check_size(width: int, height: int, step: int) -> None:
     count = width * height
     if width < 0 or height < 0:
         raise CloudError(f"width {width} and height {height} must not be negative")
@@ -228,7 +248,7 @@ def plain_dtype(points: Any) -> np.dtype:
             f"{MAX_FIELDS}, not {points.dtype} of shape {points.shape}"
         )
     dtype = _named_columns(columns, points.dtype.kind == "f" and points.dtype.itemsize <= 4)
-    _check_size(points.size // columns, 1, dtype.itemsize)  # before a conversion allocates
+    check_size(points.size // columns, 1, dtype.itemsize)  # before a conversion allocates
     return dtype
 
 

@@ -44,17 +44,19 @@ class Planner:
         self._topics = {p.topic: p.owner for p in settings.products if p.topic != "/tf"}
         self._topics.update((ground_topic(name), name) for name in self.outputs)
         self._expects_motion = settings["deskew.source"] != "none"
+        self._edge_angle = settings["depth.edge_angle"]
         self.tasks = lru_cache(maxsize=32)(self._tasks)
 
     def job(self, frame: Frame, tasks: Tasks) -> Job:
         """An output that cannot be made goes into the frame's errors, and costs no other."""
         inputs, scans, merged = frame.inputs, frame.inputs.scans, frame.inputs.merged
-        stamp_ns, points, moving = _LATEST, 0, self._expects_motion
+        stamp_ns, points, moving, has_depth = _LATEST, 0, self._expects_motion, False
         front_values: list[dict[str, object]] = []
         for scan in scans.values():
             cloud = scan.cloud
             stamp_ns, points = min(stamp_ns, cloud.stamp_ns), points + cloud.width * cloud.height
             moving = moving or scan.motion is not None
+            has_depth = has_depth or cloud.is_depth
             front_values.append({})
         front, front_error = None, None
         try:
@@ -74,7 +76,8 @@ class Planner:
                 branches.append(output.prepare(branch, frame, stamp_ns, front))
             except CloudError as error:
                 frame.errors[output.name] = error.with_traceback(None)  # it holds the clouds
-        return Job(list(scans.values()), points, self.front, front_values, branches)
+        depth = has_depth, self._edge_angle
+        return Job(list(scans.values()), points, self.front, front_values, branches, *depth)
 
     def trial_job(self) -> Job:
         """One point through the stages that a driver's cloud will take, to warm a backend up."""

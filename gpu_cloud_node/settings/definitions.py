@@ -10,7 +10,7 @@ from ..memory.base import Memory
 from ..parameter import FAR, choice, names
 from ..parameter import Parameter as P
 from ..stages import STAGES
-from . import supervision, transport, waiting
+from . import depth, supervision, transport, waiting
 
 MAX_OUTPUTS = 8
 PARTS: tuple[type[Stage] | type[Memory], ...] = (*STAGES, *MEMORIES)  # each declares and checks
@@ -46,6 +46,7 @@ _ALL = (
       "For `fixed`: roll, pitch, yaw of each input in turn, in place of `transform.rotation_rpy`.",
       -7, 7),
 
+    *depth.PARAMETERS,
     *(parameter for stage in STAGES for parameter in stage.PARAMETERS),
 
     names("outputs.names", MAX_OUTPUTS,

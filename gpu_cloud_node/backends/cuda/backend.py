@@ -136,7 +136,7 @@ class CudaBackend:
         self.workspace.device.free()
 
     def _program(self, job: Job) -> Program:
-        key = (any(job.front_values), *[own.branch for own in job.branches])
+        key = (job.has_depth, any(job.front_values), *[own.branch for own in job.branches])
         program = self._programs.get(key)
         if program is None or job.points * program.row_size > self.workspace.row_bytes:
             size = job.points * max(own.branch.context.rows.size for own in job.branches)

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..job import Branch, Job
 from ..stage import Writer
+from .depth import Unprojection
 from .graph import Graph, Launch, StructBlock
 from .workspace import Workspace
 
@@ -27,9 +28,14 @@ class Program:
             self._front_writers.append(writers)
         self._plain = [True] * len(job.scans)  # whether an input's front and origin are zeros
 
+        launches = []
+        self._unprojection = None
+        if job.has_depth:
+            self._unprojection = Unprojection(len(job.scans), self.block, workspace)
+            launches.append(self._unprojection.launch)
+
         # With one branch, the front runs inside that branch's kernel.
         self._moved = np.uint64(0)
-        launches = []
         if any(job.front_values) and sum(own.branch.uses_front for own in job.branches) > 1:
             self._moved = np.uint64(workspace.array("moved", 24 * workspace.capacity, 0))
             arguments = np.uint64(self.block.address(self._table)), self._moved
@@ -40,6 +46,8 @@ class Program:
 
     def write(self, job: Job, addresses: list[int]) -> None:
         """Put the frame's structs where the graph uploads them from."""
+        if self._unprojection:
+            addresses = self._unprojection.write(job, addresses)
         first = 0
         for place, scan in enumerate(job.scans):
             struct, values, count = self._inputs[place], job.front_values[place], len(scan.cloud)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ...cloud.depth import LEAST_DEPTH
 from ..arithmetic import SUM_GROUPS, SUM_LANES
 from ..job import MAX_INPUTS
 from ..stage import CloudStage, FrontStage, PointStage, Stage
@@ -64,12 +65,13 @@ def stage_source(stages: tuple[type[Stage], ...]) -> Source:
         "POINT_COUNTERS": len(counter_names(front + point)),  # these come first
         "ALIGNMENT": ALIGNMENT,
         "LEAF_POINTS": LEAF_POINTS,
+        "LEAST_DEPTH": LEAST_DEPTH,
         "MAX_INPUTS": MAX_INPUTS,
         "MAX_SUMS": MAX_SUMS,
         "SUM_GROUPS": SUM_GROUPS,
         "SUM_LANES": SUM_LANES,
     }
-    shared = ("points.cuh", "sums.cuh", "select.cu", "sort.cu", "neighbors.cu")
+    shared = ("points.cuh", "sums.cuh", "depth.cu", "select.cu", "sort.cu", "neighbors.cu")
     parts: list[Path | str] = [
         *(KERNELS / name for name in shared),
         *_files(front),

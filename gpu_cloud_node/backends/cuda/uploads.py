@@ -36,19 +36,19 @@ class Uploads:
         """Upload on a stream of its own, if there is room. Otherwise `place` uploads."""
         for stale in [early for early in self._early if early.cloud() in (None, cloud)]:
             self._finish(stale)
-        start = None if cloud.on_device else self._room(len(cloud.data), [])
+        start = None if cloud.on_device else self._room(len(cloud.payload), [])
         if start is not None and self._idle_streams:
             stream = self._idle_streams.pop()
             self._copy(cloud, start, stream)
             self._stager.finish()
-            end = start + len(cloud.data)
-            self._early.append(_Early(weakref.ref(cloud), cloud.data, start, end, stream))
+            end = start + len(cloud.payload)
+            self._early.append(_Early(weakref.ref(cloud), cloud.payload, start, end, stream))
 
     def place(self, clouds: Sequence[Cloud], stream: Stream) -> list[int]:
         """Device addresses that hold the clouds for work queued on `stream`, until it is done."""
         first = clouds[0]
         if len(clouds) == 1 and not (
-            self._early or first.on_device or len(first.data) > self._size
+            self._early or first.on_device or len(first.payload) > self._size
         ):
             self._copy(first, 0, stream)
             return [self._base]
@@ -61,18 +61,18 @@ class Uploads:
             if place in spans:
                 addresses.append(self._base + spans[place][0])
                 continue
-            start = self._room(len(cloud.data), list(spans.values()))
+            start = self._room(len(cloud.payload), list(spans.values()))
             if start is None:  # early uploads are in the way, or the points are very wide
                 self._stager.finish()
                 stream.synchronize()
                 for early in list(self._early):
                     self._finish(early)
-                size = sum(aligned(len(each.data)) for each in clouds)
+                size = sum(aligned(len(each.payload)) for each in clouds)
                 if size > self._size:
                     self._allocate(size + size // 8)
                 return self.place(clouds, stream)
             self._copy(cloud, start, stream)
-            spans[place] = start, start + len(cloud.data)
+            spans[place] = start, start + len(cloud.payload)
             addresses.append(self._base + start)
         return addresses
 
@@ -117,6 +117,6 @@ class Uploads:
         return start if start + size <= self._size else None
 
     def _copy(self, cloud: Cloud, start: int, stream: Stream) -> None:
-        if len(cloud.data):
+        if len(cloud.payload):
             pinned, device = self._pinned.address + start, self._device and self._device + start
-            self._stager.start(cloud.data, pinned, device, stream.ptr)
+            self._stager.start(cloud.payload, pinned, device, stream.ptr)

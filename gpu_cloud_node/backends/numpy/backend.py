@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...cloud.depth import DepthCloud
 from ...cloud.scan import Scan
 from ..job import Job
 from .points import BLOCK_POINTS, Block, Front, InputPoints, Points, blocks
@@ -17,8 +18,8 @@ class NumpyBackend:
 
     def run(self, job: Job) -> None:
         """Fills in each branch's outcome."""
-        if any(scan.cloud.on_device for scan in job.scans):
-            job = job._replace(scans=[s._replace(cloud=s.cloud.to_host()) for s in job.scans])
+        if job.has_depth or any(scan.cloud.on_device for scan in job.scans):
+            job = job._replace(scans=[_as_rows(scan, job.edge_angle) for scan in job.scans])
         for own in job.branches:
             own.outcome.counts = dict.fromkeys(own.branch.counters, 0)
         with np.errstate(all="ignore"):  # NaN and overflow are data here, handled by each stage
@@ -27,6 +28,12 @@ class NumpyBackend:
                 points = Points(survivors.pop(0), job, own)
                 for stage in own.branch.cloud_stages:
                     stage.run(points)
+
+
+def _as_rows(scan: Scan, edge_angle: float) -> Scan:
+    if isinstance(scan.cloud, DepthCloud):
+        return scan._replace(cloud=scan.cloud.unprojected(edge_angle))
+    return scan._replace(cloud=scan.cloud.to_host())
 
 
 def _run_point_stages(job: Job) -> list[list[Block]]:

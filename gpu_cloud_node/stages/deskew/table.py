@@ -96,6 +96,8 @@ def _times_and_interval(
     """The point times, or what is wrong with them, and the time to cover."""
     if not len(cloud):
         return None, stamp_ns, stamp_ns
+    if cloud.is_depth:  # an image is taken all at once, at its stamp
+        return None, min(cloud.stamp_ns, stamp_ns), max(cloud.stamp_ns, stamp_ns)
     try:
         time = find_point_time(cloud, settings)
     except CloudError as error:
