@@ -49,7 +49,7 @@ def draw(
     optical: bool = False,
 ) -> None:
     """Points are (N, 3), all in one frame. In an `optical` frame z looks ahead and y down."""
-    _save(comparison(before, after, ground, boxes, optical), path)
+    save(comparison(before, after, ground, boxes, optical), path)
 
 
 def draw_path(path: Path, points: np.ndarray, positions: np.ndarray, optical: bool = False) -> None:
@@ -70,7 +70,7 @@ def draw_path(path: Path, points: np.ndarray, positions: np.ndarray, optical: bo
     panel.set(xlabel=f"{'xyz'[axes.across]} (m)", ylabel=f"{'xyz'[axes.depth]} (m)", aspect="equal")
     panel.set_xlim(low[axes.across], high[axes.across])
     panel.set_ylim((low[axes.depth], high[axes.depth])[:: axes.up])
-    _save(figure, path)
+    save(figure, path)
 
 
 def is_comparison(path: Path) -> bool:
@@ -99,7 +99,7 @@ def draw_outputs(path: Path, outputs: Sequence[tuple[str, np.ndarray, np.ndarray
         _scatter(panel, points, [0, 1], c=points[:, 2], cmap="viridis")
         panel.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="x (m)")
         panel.set(ylabel="y (m)", title=_plain(title))
-    _save(figure, path)
+    save(figure, path)
 
 
 def check_picture(path: Path) -> None:
@@ -109,7 +109,7 @@ def check_picture(path: Path) -> None:
     require("matplotlib")
 
 
-def _save(figure: Any, path: Path) -> None:
+def save(figure: Any, path: Path) -> None:
     if path.suffix.lower() != ".png":
         figure.savefig(path)
         return

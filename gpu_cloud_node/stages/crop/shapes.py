@@ -23,6 +23,10 @@ SHAPE_KEYS = {
 _WORLD_FRAME = re.compile(r"(^|[/_])(map|odom|world|earth|utm|camera_init)($|[_\d])(?!.*/)", re.I)
 
 
+def is_world_frame(name: str) -> bool:
+    return bool(_WORLD_FRAME.search(name))
+
+
 class Shape:
     def __init__(self, settings: Values, name: str, datatype: int) -> None:
         def numbers(key: str) -> tuple[float, ...]:
@@ -85,7 +89,7 @@ def rides_on_robot(settings: Values, name: str, frame: str) -> bool:
     if settings[f"{key}.points"] != "auto":
         return bool(settings[f"{key}.points"] == "measured")
     named = settings["deskew.fixed_frame"], settings["odometry.frame"]
-    if (frame and frame in named) or _WORLD_FRAME.search(frame):
+    if (frame and frame in named) or is_world_frame(frame):
         return False
     return bool(settings[f"{key}.invert"] or settings[f"{key}.shape"] == "sector")
 

@@ -1,26 +1,30 @@
 """Reads, runs the pipeline and writes, one frame at a time."""
 
 import argparse
-import sys
-from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
 from ...errors import CloudError
 from ...formats.kinds import RECORDING_SUFFIXES, is_recording
 from ...formats.pcd_header import ENCODINGS
 from ...formats.products import Product
-from ...optional import require
 from ..errors import ToolError
 from ..files.recording import Recording
 from ..files.writers import open_writer
 from ..pictures import check_picture
+from ..progress import progress
 from ..text import printable
 from .destinations import FileDestination, RecordingDestination, TopicPlan
 from .frame import NamedScans
-from .options import add_input_arguments, given_values, load_settings, warn_unused
+from .options import (
+    add_input_arguments,
+    add_run_arguments,
+    check_rate,
+    given_values,
+    load_settings,
+    warn_unused,
+)
 from .places import FILE_FORMATS, Place, file_places, split_name, stage, writes_files
 from .replay import Replay
 from .runner import Runner
@@ -54,14 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output-namespace", metavar="NS", help="for the other new topics, such as /NS/scan")
     add("--trajectory", type=Path, metavar="FILE", help="run odometry, and write it in TUM format")
     add("--picture", type=Path, metavar="FILE", help="run odometry, and draw its path over the map")
-    add(
-        "--rate",
-        type=float,
-        help="for odometry on files with no stamp: clouds a second (default: 10)",
-    )
-    add("--force", action="store_true", help="replace OUT if it exists")
-    add("--strict", action="store_true", help="exit with 1, writing nothing, if a cloud is dropped")
-    add("--quiet", action="store_true", help="show no progress bar")
+    add_run_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -107,8 +104,7 @@ def _check_options(args: argparse.Namespace, streams: list[Product], to_files: b
     grounds = [stream for stream in streams if stream.member == "ground"]
     if args.ground and not any(to_files or not is_named(stream) for stream in grounds):
         raise ToolError("--ground needs a ground.mode other than none")
-    if args.rate is not None and not 1e-3 <= args.rate <= 1e4:
-        raise ToolError(f"--rate must be from 0.001 to 10000, not {args.rate}")
+    check_rate(args)
     if args.picture:
         check_picture(args.picture)
     if to_files:
@@ -123,7 +119,7 @@ def _from_files(args: argparse.Namespace, runner: Runner, destination: FileDesti
     folder, outputs = args.input.is_dir(), runner.settings.every_output
     source = FileSource(args, runner.settings, args.rate)
     with ExitStack() as stack:
-        for path in _progress(
+        for path in progress(
             source.paths, len(source.paths), "file", args.quiet or not folder, stack
         ):
             try:
@@ -156,7 +152,7 @@ def _from_recording(
             copied = plan.copied
         connections = replay.connections(copied)
         total = sum(connection.msgcount for connection in connections)
-        messages = _progress(recording.messages(connections), total, "msg", args.quiet, stack)
+        messages = progress(recording.messages(connections), total, "msg", args.quiet, stack)
         for item in replay.run(messages):
             if not isinstance(item, NamedScans):
                 if topics is not None:
@@ -173,16 +169,3 @@ def _from_recording(
                 seconds, rest = divmod(result.cloud.stamp_ns, 10**9)
                 name = f"{tally.frames - 1:06d}_{seconds}.{rest:09d}.{args.format}"
                 output.write(frame, name, {})
-
-
-def _progress(
-    items: Iterable[Any], total: int, unit: str, quiet: bool, stack: ExitStack
-) -> Iterator[Any]:
-    if quiet:
-        return iter(items)
-    pace = {"delay": 1, "mininterval": 1}  # spares a log file
-    if sys.stderr.isatty():
-        pace = {}
-        stack.enter_context(require("tqdm.contrib.logging").logging_redirect_tqdm())
-    bar = require("tqdm").tqdm(items, total=total, unit=unit, **pace)
-    return iter(stack.enter_context(bar))

@@ -3,13 +3,18 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from ...backends.job import DEFAULT_OUTPUT
 from ...errors import CloudError
+from ...geometry import IDENTITY
 from ...memory import MEMORIES
 from ...memory.frame import Frame
 from ...pipeline import Pipeline, Result, Scan
+from ...settings import Settings
+from ...stages.transform import fixed_transform
 from ..errors import ToolError
 from .streams import made_outputs
 
@@ -25,19 +30,26 @@ class NamedScans(NamedTuple):
     scans: Sequence[Scan | None]
     time_ns: int = 0  # of recording
     errors: Mapping[str, CloudError] | None = None  # why outputs lack their TF or motion
+    pose: np.ndarray | None = None  # map_from_sensor, where a file has one
 
     @property
     def present(self) -> dict[int, Scan]:
         return {index: scan for index, scan in enumerate(self.scans) if scan is not None}
 
+    def mounts(self, settings: Settings) -> dict[int, np.ndarray]:
+        """output_from_sensor for each scan that is present, for the default output."""
+        fixed = settings["transform.source"] == "fixed"
+        own = {i: fixed_transform(settings, i) if fixed else IDENTITY for i in self.present}
+        return own | {i: s.transform for i, s in self.present.items() if s.transform is not None}
+
     def run(self, pipeline: Pipeline, ground: bool = True) -> Result:
         return self.steps(pipeline, ground)[0]
 
-    def steps(self, pipeline: Pipeline, ground: bool = True) -> tuple[Result, Frame]:
+    def steps(self, pipeline: Pipeline, ground: bool = True, **more: Any) -> tuple[Result, Frame]:
         """A `CloudError` names this frame."""
         try:
             scans = list(self.scans) if len(self.scans) > 1 else self.present[0]
-            *_, frame = pipeline.steps(scans, ground=ground)
+            *_, frame = pipeline.steps(scans, ground=ground, **more)
             frame.errors.update(self.errors or {})
             return pipeline.result(frame), frame
         except CloudError as error:

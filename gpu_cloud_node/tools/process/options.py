@@ -1,4 +1,4 @@
-"""The options that `process` and `tune` share, and the settings that they give."""
+"""The options that `process`, `map` and `tune` share, and the settings that they give."""
 
 import argparse
 import logging
@@ -44,6 +44,24 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         help="a PCD's VIEWPOINT is where the sensor stood among the points (the default), "
         "or the pose in some map of points that are in the sensor's frame",
     )
+
+
+def add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    """For a command that goes through the whole input."""
+    add = parser.add_argument
+    add(
+        "--rate",
+        type=float,
+        help="for odometry on files with no stamp: clouds a second (default: 10)",
+    )
+    add("--force", action="store_true", help="replace the output if it exists")
+    add("--strict", action="store_true", help="exit with 1, writing nothing, if a cloud is dropped")
+    add("--quiet", action="store_true", help="show no progress bar")
+
+
+def check_rate(args: argparse.Namespace) -> None:
+    if args.rate is not None and not 1e-3 <= args.rate <= 1e4:
+        raise ToolError(f"--rate must be from 0.001 to 10000, not {args.rate}")
 
 
 def parameter_file(name: str | None) -> Path | None:

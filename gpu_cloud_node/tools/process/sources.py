@@ -5,6 +5,7 @@ import logging
 import re
 import shlex
 from collections.abc import Generator
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from ...pipeline import Scan
 from ...settings import Settings
 from ..errors import ToolError
 from ..files.recording import Recording
+from ..progress import progress
 from ..stamps import with_stamp
 from .frame import NamedScans, Tally
 from .options import warn_unused
@@ -27,22 +29,31 @@ _log = logging.getLogger("gpu_cloud_node")
 
 
 def read_frames(
-    args: argparse.Namespace, settings: Settings, tally: Tally
+    args: argparse.Namespace,
+    settings: Settings,
+    tally: Tally,
+    rate: float | None = None,
+    quiet: bool = True,
 ) -> Generator[NamedScans, None, None]:
-    if is_recording(args.input):
-        with Recording(args.input) as recording:
+    """With a `rate`, files get stamps even where no odometry needs them."""
+    with ExitStack() as stack:
+        if is_recording(args.input):
+            recording = stack.enter_context(Recording(args.input))
             replay = Replay(recording, settings, args, tally)
-            items = replay.run(recording.messages(replay.connections()))
-            yield from (item for item in items if isinstance(item, NamedScans))
-        return
-    source = FileSource(args, settings)
-    for path in source.paths:
-        try:
-            yield source.read(path)[0]
-        except CloudError as error:
-            if not args.input.is_dir():
-                raise
-            tally.drop(error)
+            total = sum(connection.msgcount for connection in replay.connections())
+            messages = progress(
+                recording.messages(replay.connections()), total, "msg", quiet, stack
+            )
+            yield from (item for item in replay.run(messages) if isinstance(item, NamedScans))
+            return
+        source = FileSource(args, settings, rate)
+        for path in progress(source.paths, len(source.paths), "file", quiet, stack):
+            try:
+                yield source.read(path)[0]
+            except CloudError as error:
+                if not args.input.is_dir():
+                    raise
+                tally.drop(error)
 
 
 class FileSource:
@@ -57,7 +68,7 @@ class FileSource:
             _log.warning(f"{args.input} is read as cloud files, so {others[0].name} is left out")
         self.viewpoints = Viewpoints(settings, args.viewpoint)
         self._frame_id = args.frame_id.lstrip("/")
-        self._stamped = bool(settings.memories)  # nothing else needs a file's stamp
+        self._stamped = rate or bool(settings.memories)  # nothing else needs a file's stamp
         self._times = {path: number / (rate or 10) for number, path in enumerate(self.paths)}
 
     def read(self, path: Path) -> tuple[NamedScans, Style]:
@@ -65,7 +76,7 @@ class FileSource:
         stamp_ns = self._stamp_ns(path, cloud) if self._stamped else 0
         cloud = replace(cloud, stamp_ns=stamp_ns, frame_id=self._frame_id)
         scan = Scan(cloud, origin=self.viewpoints.origin(path, style))
-        return NamedScans(str(path), [scan]), style
+        return NamedScans(str(path), [scan], pose=self.viewpoints.pose(style)), style
 
     def _stamp_ns(self, path: Path, cloud: Cloud) -> int:
         """From a name such as 1700000000.25.pcd, from absolute point times, or by the rate."""

@@ -14,6 +14,11 @@ from .streams import points_of
 _MAP_POINTS = 400_000  # a picture shows no more, and memory stays bounded on a long drive
 
 
+def tum_line(stamp_ns: int, pose: np.ndarray) -> str:
+    numbers = " ".join(f"{number:.9f}" for number in (*pose[:3, 3], *to_quaternion(pose)))
+    return f"{stamp_ns // 10**9}.{stamp_ns % 10**9:09d} {numbers}\n"
+
+
 class Trajectory:
     def __init__(self, file: TextIO | None, drawn: bool) -> None:
         self._file, self._drawn = file, drawn
@@ -27,10 +32,7 @@ class Trajectory:
         """`odometry` is the result's, or the same for another frame on the robot."""
         self.poses += 1
         if self._file is not None:
-            seconds, nanoseconds = divmod(odometry.stamp_ns, 10**9)
-            numbers = (*odometry.pose[:3, 3], *to_quaternion(odometry.pose))
-            words = [f"{seconds}.{nanoseconds:09d}", *(f"{number:.9f}" for number in numbers)]
-            self._file.write(" ".join(words) + "\n")
+            self._file.write(tum_line(odometry.stamp_ns, odometry.pose))
         if not self._drawn or (own := result.odometry) is None:
             return
         pose, self._optical = own.pose, "optical" in own.frame_id

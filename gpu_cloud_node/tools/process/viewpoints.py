@@ -36,6 +36,10 @@ class Viewpoints:
             )
         return style.viewpoint[:3] if any(style.viewpoint[:3]) else None
 
+    def pose(self, style: Style) -> np.ndarray | None:
+        """map_from_sensor, where that is what it means."""
+        return _matrix(style.viewpoint) if self._is_pose else None
+
     def moved(self, style: Style, settings: Settings) -> Style:
         """The style of an output with these settings."""
         if settings["transform.source"] != "fixed":
@@ -47,8 +51,12 @@ class Viewpoints:
     def _transformed(self, viewpoint: tuple[float, ...], matrix: np.ndarray) -> tuple[float, ...]:
         if viewpoint == ORIGIN:  # what programs write that know no viewpoint
             return ORIGIN
-        x, y, z, w, *axis = viewpoint
-        old = from_quaternion((x, y, z), (*axis, w) if w or any(axis) else (0, 0, 0, 1))
+        old = _matrix(viewpoint)
         new = old @ np.linalg.inv(matrix) if self._is_pose else matrix @ old
         *axis, w = to_quaternion(new)
         return tuple(map(float, (*new[:3, 3], w, *axis)))
+
+
+def _matrix(viewpoint: tuple[float, ...]) -> np.ndarray:
+    x, y, z, w, *axis = viewpoint
+    return from_quaternion((x, y, z), (*axis, w) if w or any(axis) else (0, 0, 0, 1))

@@ -8,7 +8,6 @@ from ...geometry import IDENTITY
 from ...pipeline import Result
 from ...settings import Settings
 from ...stages.crop.outline import outline
-from ...stages.transform import fixed_transform
 from ..pictures import Outline, draw, draw_outputs
 from ..process.frame import NamedScans
 from ..process.streams import points_of
@@ -24,10 +23,7 @@ def draw_frame(
     before = []
     boxes: dict[str, Outline] = {}
     for index, scan in frame.present.items():
-        matrix = scan.transform
-        if matrix is None:
-            fixed = settings["transform.source"] == "fixed"
-            matrix = fixed_transform(settings, index) if fixed else IDENTITY
+        matrix = frame.mounts(settings)[index]
         xyz = scan.cloud.xyz()
         xyz = xyz[np.isfinite(xyz).all(axis=1) & (xyz.any(axis=1) | keep_zeros)]
         before.append(xyz @ matrix[:3, :3].T + matrix[:3, 3])
