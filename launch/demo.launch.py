@@ -21,7 +21,9 @@ def processes(context):
     # Whatever sends or receives the large clouds needs the profile, not only the node.
     profile = {k: v for k, v in dds_environment(os.environ).items() if k in PROFILE_VARIABLES}
     lidar = [sys.executable, "-m", "gpu_cloud_node.tools.demo.lidar"]
-    if given["sensors"] == "2":
+    if given["scene"] == "warehouse":
+        lidar.append("--warehouse")
+    elif given["sensors"] == "2":
         lidar.append("--pair")
     actions = [
         IncludeLaunchDescription(
@@ -52,6 +54,12 @@ def generate_launch_description():
                 default_value="1",
                 choices=["1", "2"],
                 description="1 publishes on /input, 2 on /front/points and /rear/points.",
+            ),
+            DeclareLaunchArgument(
+                "scene",
+                default_value="street",
+                choices=["street", "warehouse"],
+                description="The warehouse's robot has one LiDAR, and publishes /imu and /odom.",
             ),
             OpaqueFunction(function=processes),
         ]

@@ -14,7 +14,8 @@ def run_demo(
 ) -> tuple[Tally, dict[str, str]]:
     """What the probe counted, and the node's diagnostics at the end."""
     with probe([*NODE, *ros_arguments]) as link:
-        odometer, lidar = Odometer(link.node), roof_lidar(time.time_ns(), beams, rate)
+        lidar = roof_lidar(time.time_ns(), beams, rate)
+        odometer = Odometer(link.node, lidar)
         link.spin_until(
             lambda: odometer.publisher.get_subscription_count() > 0, time.perf_counter() + 1
         )
@@ -22,7 +23,7 @@ def run_demo(
 
         def sweeps() -> Iterator[Messages]:
             for index in count():
-                odometer.cover(lidar, index)
+                odometer.cover((index + 1) / rate)
                 yield [to_msg(lidar.sweep(index).cloud)]
 
         drive = sweeps()

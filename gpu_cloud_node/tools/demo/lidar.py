@@ -1,17 +1,18 @@
-"""The demos' simulated vehicle in ROS: `python -m gpu_cloud_node.tools.demo.lidar [--pair]`."""
+"""The demos' simulated vehicle in ROS: `python -m gpu_cloud_node.tools.demo.lidar`."""
 
 import argparse
 import contextlib
+import importlib
 import math
 import signal
 import time
-from collections.abc import Sequence
 
 import numpy as np
 import rclpy
-from geometry_msgs.msg import TransformStamped, TwistStamped
+from geometry_msgs.msg import TwistStamped
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
@@ -19,9 +20,10 @@ from sensor_msgs.msg import PointCloud2
 
 from ...node.allocator import keep_freed_memory
 from ...node.messages import to_msg, to_stamp
-from ..simulation import Drive, Lidar, rigid
+from ..simulation import Drive, Lidar, Robot, rigid, warehouse_robot
+from ..simulation.topics import BODY, Messages, mounts
 
-BODY = "base_link"
+_TICK = 0.01  # s between publications of the motion
 _TWISTS_PER_SWEEP = 5
 
 
@@ -53,71 +55,97 @@ def lidar_pair(epoch_ns: int) -> dict[str, Lidar]:
 class Odometer:
     """Publishes the body's true velocity on `twist`."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, lidar: Lidar) -> None:
         self.publisher = node.create_publisher(TwistStamped, "twist", 100)
-        self._next = 0
+        self._lidar, self._next = lidar, 0
 
-    def cover(self, lidar: Lidar, sweep: int) -> None:
-        """Publish the samples that a sweep still lacks, up to its end."""
-        first, last = sweep * _TWISTS_PER_SWEEP, (sweep + 1) * _TWISTS_PER_SWEEP
-        for sample in range(max(first, self._next), last + 1):
-            seconds = sample / _TWISTS_PER_SWEEP / lidar.rate
+    def cover(self, seconds: float) -> None:
+        """Publish the samples that are due by then."""
+        rate = _TWISTS_PER_SWEEP * self._lidar.rate
+        while (due := self._next / rate) <= seconds + 1e-9:
             msg = TwistStamped()
-            msg.header.stamp, msg.header.frame_id = to_stamp(lidar.stamp_ns(seconds)), BODY
-            for vector, values in zip((msg.twist.linear, msg.twist.angular), lidar.twist(seconds)):
+            msg.header.stamp, msg.header.frame_id = to_stamp(self._lidar.stamp_ns(due)), BODY
+            vectors = msg.twist.linear, msg.twist.angular
+            for vector, values in zip(vectors, self._lidar.twist(due)):
                 vector.x, vector.y, vector.z = values.tolist()
             self.publisher.publish(msg)
-        self._next = last + 1
+            self._next += 1
 
 
-def _publish_mounts(node: Node, lidars: Sequence[Lidar]) -> None:
+class _Drivers:
+    """Publishes a robot's IMU, its wheels and its true pose."""
+
+    def __init__(self, node: Node, robot: Robot) -> None:
+        self._node, self._publishers = node, dict[str, Publisher]()
+        self._motion = Messages(_class_of).motion(robot)
+        self._next = next(self._motion)
+
+    def cover(self, seconds: float) -> None:
+        while self._next[0] <= seconds + 1e-9:
+            _, topic, msg = self._next
+            if topic not in self._publishers:
+                self._publishers[topic] = self._node.create_publisher(type(msg), topic, 100)
+            self._publishers[topic].publish(msg)
+            self._next = next(self._motion)
+
+
+def _class_of(msgtype: str) -> type:
+    package, _, name = msgtype.split("/")
+    return getattr(importlib.import_module(f"{package}.msg"), name)
+
+
+def _publish_mounts(node: Node, places: dict[str, np.ndarray]) -> None:
     try:
-        from tf2_msgs.msg import TFMessage
+        msg = Messages(_class_of).transforms(0, BODY, places)
     except ImportError:
         node.get_logger().warning("tf2_msgs is absent, so the sensors' mounts are not published")
         return
-    transforms = []
-    for lidar in lidars:
-        mount, msg = lidar.body_from_sensor, TransformStamped()
-        msg.header.frame_id, msg.child_frame_id = BODY, lidar.frame_id
-        place, turn = msg.transform.translation, msg.transform.rotation
-        place.x, place.y, place.z = mount[:3, 3].tolist()
-        yaw = float(np.arctan2(mount[1, 0], mount[0, 0]))  # the mounts are level
-        turn.z, turn.w = math.sin(yaw / 2), math.cos(yaw / 2)
-        transforms.append(msg)
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-    node.create_publisher(TFMessage, "/tf_static", latched).publish(
-        TFMessage(transforms=transforms)
-    )
+    node.create_publisher(type(msg), "/tf_static", latched).publish(msg)
 
 
-def _drive(node: Node, lidars: dict[str, Lidar]) -> None:
+def _drive(node: Node, lidars: dict[str, Lidar], motion: Odometer | _Drivers) -> None:
     """Publish each sweep as it ends. A machine that falls behind skips sweeps."""
     publishers = [node.create_publisher(PointCloud2, t, qos_profile_sensor_data) for t in lidars]
-    _publish_mounts(node, list(lidars.values()))
-    odometer, first = Odometer(node), next(iter(lidars.values()))
+    rate = next(iter(lidars.values())).rate
     started, index = time.monotonic(), 0
     while rclpy.ok():
         messages = [to_msg(lidar.sweep(index).cloud) for lidar in lidars.values()]
-        while (wait := started + (index + 1) / first.rate - time.monotonic()) > 0:
-            rclpy.spin_once(node, timeout_sec=wait)
-        odometer.cover(first, index)
+        end = (index + 1) / rate
+        while (now := time.monotonic() - started) < end:
+            motion.cover(now)
+            time.sleep(min(end - now, _TICK))
+        motion.cover(end)
         for publisher, msg in zip(publishers, messages):
             publisher.publish(msg)
-        index = max(index + 1, int((time.monotonic() - started) * first.rate))
+        rclpy.spin_once(node, timeout_sec=0)
+        index = max(index + 1, int((time.monotonic() - started) * rate))
+
+
+def _run(node: Node, args: argparse.Namespace) -> None:
+    now = time.time_ns()
+    if args.warehouse:
+        robot = warehouse_robot(epoch_ns=now)
+        _publish_mounts(node, mounts(robot))
+        _drive(node, {"input": robot.lidar}, _Drivers(node, robot))
+    else:
+        lidars = lidar_pair(now) if args.pair else {"input": roof_lidar(now)}
+        _publish_mounts(node, {each.frame_id: each.body_from_sensor for each in lidars.values()})
+        _drive(node, lidars, Odometer(node, next(iter(lidars.values()))))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pair", action="store_true", help="two sensors, for the merge demo")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--pair", action="store_true", help="two sensors, for the merge demo")
+    choice.add_argument("--warehouse", action="store_true", help="a robot with an IMU and wheels")
     args = parser.parse_args(remove_ros_args()[1:])
     keep_freed_memory()
     # A shutdown by rclpy's own handlers could fall between two publications, and fail the second.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
-        node, now = rclpy.create_node("simulated_lidar"), time.time_ns()
-        _drive(node, lidar_pair(now) if args.pair else {"input": roof_lidar(now)})
+        _run(rclpy.create_node("simulated_lidar"), args)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # launch repeats the terminal's Ctrl-C
     rclpy.try_shutdown()
 
