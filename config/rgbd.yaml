@@ -1,4 +1,4 @@
-# For a depth camera (RealSense, ZED, depth_image_proc), such as one that feeds RTAB-Map.
+# For a depth camera (RealSense, ZED), as a depth image or a cloud, such as one that feeds RTAB-Map.
 # The output has no NaN, and its is_dense says so.
 /**:
   ros__parameters:

@@ -59,10 +59,7 @@ class Reader:
 
     def _read_new(self, serialized: np.ndarray) -> Cloud:
         view = serialized.data
-        encoding = bytes(view[:2])
-        if encoding not in _ORDERS:
-            raise CloudError(f"the message starts with {encoding!r}, which is not CDR")
-        cursor, msg = _Cursor(view, _ORDERS[encoding]), SimpleNamespace()
+        encoding, cursor, msg = bytes(view[:2]), Cursor(view), SimpleNamespace()
         stamp = SimpleNamespace(sec=cursor.word("i"), nanosec=cursor.word())
         msg.header = SimpleNamespace(stamp=stamp, frame_id=cursor.string())
         msg.height, msg.width = cursor.word(), cursor.word()
@@ -79,23 +76,43 @@ class Reader:
         cloud = Cloud.from_msg(msg)
         if len(cloud) and not msg.is_bigendian:
             frame, fields = bytes(view[12 : fields_at - 8]), bytes(view[fields_at : start - 8])
-            varying = struct.Struct(f"{_ORDERS[encoding]}2s2xiI{len(frame)}sII{len(fields)}sII")
+            varying = struct.Struct(f"{cursor.order}2s2xiI{len(frame)}sII{len(fields)}sII")
             self._form = _Form(encoding, frame, fields, varying, cloud.layout, cloud.frame_id)
             self.data_offset = start
         return cloud
 
 
-class _Cursor:
-    def __init__(self, view: memoryview, order: str) -> None:
-        self.at = 4
-        self._view, self._order = view, order
+class Cursor:
+    """Reads a message that starts with a header, member by member, and checks every length.
+
+    ROS 1 differs little: it is little-endian, aligns nothing, and starts with a sequence number.
+    """
+
+    def __init__(self, view: memoryview, ros1: bool = False) -> None:
+        if not ros1 and bytes(view[:2]) not in _ORDERS:
+            raise CloudError(f"the message starts with {bytes(view[:2])!r}, which is not CDR")
+        self.at, self.order = 4, "<" if ros1 else _ORDERS[bytes(view[:2])]
+        self._view, self._ros1 = view, ros1
+
+    def header(self) -> tuple[int, str]:
+        """The stamp in nanoseconds, and the frame."""
+        return self.word("i") * 10**9 + self.word(), self.string().lstrip("/")
+
+    def align(self, size: int) -> None:
+        if not self._ros1:
+            self.at += (4 - self.at) % size
 
     def byte(self) -> int:
         return self.next(1)[0]
 
     def word(self, kind: str = "I") -> int:
-        self.at += -self.at % 4
-        return int(struct.unpack(self._order + kind, self.next(4))[0])
+        self.align(4)
+        return int(struct.unpack(self.order + kind, self.next(4))[0])
+
+    def doubles(self, count: int) -> tuple[float, ...]:
+        self.align(8 if count else 1)
+        numbers = self.next(8 * count)
+        return struct.unpack(f"{self.order}{count}d", numbers)
 
     def string(self) -> str:
         if (size := self.word()) > _MAX_STRING:

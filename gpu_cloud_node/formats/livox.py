@@ -1,11 +1,12 @@
 """Livox's CustomMsg as a cloud. NumPy reads its points, where a decoder makes an object of each."""
 
-import struct
+from typing import Any
 
 import numpy as np
 
 from ..cloud import Cloud
 from ..errors import CloudError
+from .cdr import Cursor
 
 LIVOX_TYPES = tuple(
     f"{package}/msg/CustomMsg"
@@ -38,23 +39,22 @@ _POINT = np.dtype(
 )
 
 
-def decode_livox(data: bytes, ros1: bool) -> Cloud:
-    order = "<" if ros1 or data[1:2] == b"\1" else ">"
-    body = memoryview(data)[4:]  # after ROS 1's sequence number, or CDR's own header
-    sent = np.dtype([(name, order + kind) for name, kind in _SENT.items()])
+def decode_livox(data: Any, ros1: bool) -> Cloud:
+    view = memoryview(data)
     try:
-        seconds, nanoseconds, length = struct.unpack_from(f"{order}iII", body)
-        frame_id = bytes(body[12 : 12 + length]).rstrip(b"\0").decode()
-        # Then come timebase (8 bytes, aligned in CDR), point_num (4), lidar_id (1) and rsvd (3).
-        start = 12 + length + (0 if ros1 else -(12 + length) % 8) + 16
-        (count,) = struct.unpack_from(f"{order}I", body, start)
-        step = sent.itemsize if ros1 else 20  # CDR aligns each point to 4 bytes
-        if len(body) - (start + 4 + count * step) >= 4:
-            raise ValueError("bytes follow its last point")
-        source: np.ndarray = np.ndarray(count, sent, body, start + 4, (step,))
-    except (struct.error, ValueError, TypeError) as error:
+        cursor = Cursor(view, ros1)
+        stamp_ns, frame_id = cursor.header()
+        cursor.align(8)
+        cursor.next(16)  # timebase (8 bytes), point_num (4), lidar_id (1) and rsvd (3)
+        sent = np.dtype([(name, cursor.order + kind) for name, kind in _SENT.items()])
+        count, step = cursor.word(), sent.itemsize if ros1 else 20  # CDR aligns each point to 4
+        body = cursor.next(count and (count - 1) * step + sent.itemsize)
+        if len(view) - cursor.at >= step - sent.itemsize + 4:  # less is padding
+            raise CloudError("bytes follow its last point")
+    except CloudError as error:
         raise CloudError(f"not a valid Livox CustomMsg: {error}") from None
+    source: np.ndarray = np.ndarray(count, sent, body, 0, (step,))
     points = np.zeros(count, _POINT)
     for name in _SENT:
         points[name] = source[name]
-    return Cloud.from_numpy(points, seconds * 10**9 + nanoseconds, frame_id.lstrip("/"))
+    return Cloud.from_numpy(points, stamp_ns, frame_id)

@@ -1,14 +1,20 @@
-"""The few message types that the tools read and write, in either ROS's encoding."""
+"""The types of message that can be an input, and the few others that the tools read and write."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from ..cloud import Cloud
 from ..errors import CloudError
 from ..optional import require
+from .images import decode_camera_info, decode_image
 from .kinds import one_line
+from .livox import LIVOX_TYPES, decode_livox
 from .products import KINDS, Members
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
+IMAGE = "sensor_msgs/msg/Image"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
 TF = "tf2_msgs/msg/TFMessage"
 OLD_TF = "tf/msg/tfMessage"
 
@@ -31,6 +37,16 @@ def decode(data: bytes, msgtype: str, ros1: bool) -> Any:
         return (store.deserialize_ros1 if ros1 else store.deserialize_cdr)(data, msgtype)
     except Exception as error:  # generated code, which fails on damaged bytes in many ways
         raise CloudError(f"not a valid {msgtype}: {one_line(error)}") from error
+
+
+# From a message's bytes, and whether they are ROS 1's. Each raises `CloudError`.
+DECODERS: dict[str, Callable[[Any, bool], Any]] = {
+    CLOUD: lambda data, ros1: Cloud.from_msg(decode(data, CLOUD, ros1)),
+    **dict.fromkeys(LIVOX_TYPES, decode_livox),
+    IMAGE: decode_image,  # becomes a cloud with its CameraInfo, in sync/camera.py
+    CAMERA_INFO: decode_camera_info,
+}
+INPUT_TYPES = (CLOUD, *LIVOX_TYPES, IMAGE)
 
 
 def retyped(connection: Any, topic: str, msgtype: str, ros1: bool) -> Any:

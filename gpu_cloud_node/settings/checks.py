@@ -46,6 +46,10 @@ def _check_merge(values: Mapping[str, Any]) -> None:
     inputs = len(values["merge.inputs"])
     if inputs == 1:
         raise SettingsError("merge.inputs needs two to eight topics; for one, remap `input`")
+    if (colors := len(values["depth.color_topics"])) > max(inputs, 1):
+        raise SettingsError(
+            f"depth.color_topics has {colors} topics, which is more than the inputs"
+        )
     if values["merge.source_field"] in (*XYZ, "_"):
         raise SettingsError(f"merge.source_field cannot be {values['merge.source_field']!r}")
     lists = {"intensity_scales": 1, "stamp_offsets": 1, "translations": 3, "rotations_rpy": 3}

@@ -9,9 +9,10 @@ from typing import Any
 
 from ..cloud import Cloud
 from ..errors import CloudError
-from ..formats.messages import CLOUD, TF, typestore
+from ..formats.messages import TF, typestore
 from ..sync.motions import MESSAGE_TYPES
 from .errors import ToolError
+from .files.cloud_topics import CloudTopics
 from .files.clouds import describe, read_clouds
 from .files.recording import Message, Recording
 from .files.robot_topics import RobotTopics
@@ -39,12 +40,14 @@ class Playlist:
         self._last_ns = 0  # the stamp of the last cloud that was published
         if recording is not None:
             recorded = recording.choose(args.topic)
-            self._connections = recording.on([recorded], CLOUD)
+            self._recorded = recorded
+            self._connections = CloudTopics(recording, [recorded]).connections
             if not args.clouds_only:
                 self._add_others(recording, RobotTopics(recording, "/", [recorded]))
+        self._fault = ""  # of the last cloud that was skipped
         first = next((item for item in self._read(False) if item[1] is not None), None)
         if first is None:
-            raise ToolError(f"{args.file}: no readable cloud")
+            raise ToolError(f"{args.file}: no readable cloud{self._fault}")
         self._first = first
 
     def __iter__(self) -> Iterator[Item]:
@@ -147,6 +150,7 @@ class Playlist:
         """A file's cloud, or a recording's message with its cloud if it has one."""
 
         def skipped(error: object) -> None:
+            self._fault = f"; {error}"
             if report:
                 _log.warning(f"skipped {error}")
 
@@ -156,12 +160,12 @@ class Playlist:
             else:
                 yield from ((None, cloud) for cloud in read_clouds(self._args.file, None, skipped))
             return
-        for message in self._recording.messages(self._connections):
-            is_cloud = message.connection.id not in self._routes
-            try:
-                yield message, self._recording.cloud(message) if is_cloud else None
-            except CloudError as error:
-                skipped(f"{describe(message)}: {error}")
+        clouds = CloudTopics(self._recording, [self._recorded])
+        for message, cloud in clouds.read(self._recording.messages(self._connections)):
+            if isinstance(cloud, CloudError):
+                skipped(f"{describe(message)}: {cloud}")
+            elif cloud is not None or message.connection.id in self._routes:
+                yield message, cloud
 
     def _decoded(self, message: Message) -> Any:
         assert self._recording is not None

@@ -71,6 +71,18 @@ class Bag:
         message = self.make("sensor_msgs/PointCloud2", header, *shape, data, False)
         self.entries.append((cloud.stamp_ns + delay_ns, topic, message))
 
+    def camera(self, topic, members, stamp_ns, delay_ns=0, frame="camera_optical"):
+        """An Image or a CameraInfo of `test.images`."""
+        kind, members = "Image", dict(members)
+        if "roi" in members:
+            kind, roi = "CameraInfo", self.store.types["sensor_msgs/msg/RegionOfInterest"]
+            members["roi"] = roi(**members["roi"])
+            members = {k.upper() if self.ros1 and len(k) == 1 else k: v for k, v in members.items()}
+        message = self.store.types[f"sensor_msgs/msg/{kind}"](
+            self.header(stamp_ns, frame), **members
+        )
+        self.entries.append((stamp_ns + delay_ns, topic, message))
+
     def transform(self, topic, parent, child, stamp_ns, matrix, delay_ns=0):
         pose = self.make("geometry_msgs/Transform", self.vector(matrix[:3, 3]), self.turn(matrix))
         one = self.make(

@@ -51,6 +51,9 @@ class Intake:
             self.layouts = [None] * len(topics)
             for topic in topics:
                 self.inputs.append(Input(self._node, self._health, self._wire, topic, self._wake))
+        colors = iter(settings["depth.color_topics"])
+        for source in self.inputs:
+            source.set_color_topic(next(colors, ""))
         self.backlog.configure(settings, names)
         self.backlog.keeps_all = any(source.keeps_all for source in self.inputs)
         self._wake_at(0.0)  # what waits may now be served
@@ -126,6 +129,11 @@ def check_topics(node: Node, settings: Settings) -> None:
         names = [node.resolve_topic_name(topic) for topic in topics]
     except (RuntimeError, ValueError):
         raise SettingsError(f"merge.inputs {list(topics)} has an invalid topic name") from None
+    for color in settings["depth.color_topics"]:
+        try:
+            node.resolve_topic_name(color)
+        except (RuntimeError, ValueError):
+            raise SettingsError(f"depth.color_topics has the invalid name {color!r}") from None
     if len(set(names)) < len(names):
         raise SettingsError(f"merge.inputs names a topic twice: {', '.join(names)}")
     taken: dict[str, str] = {}

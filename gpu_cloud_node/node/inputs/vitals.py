@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...cloud import Cloud
+from ...cloud.depth import DepthCloud
 from ...settings import Settings
 
 _SILENCE = 2.0  # seconds without a cloud, or three periods of a slow sensor
@@ -149,6 +150,9 @@ def valid_points(cloud: Cloud, enough: int) -> int:
 
 
 def _count_valid(cloud: Cloud, stride: int) -> int:
+    if isinstance(cloud, DepthCloud):  # without making its points
+        depths = cloud.depths.reshape(-1)[::stride]
+        return int(np.count_nonzero(np.isfinite(depths) & (depths != 0)))
     x, y, z = (column.of(cloud.rows)[::stride] for column in cloud.layout.xyz)
     finite = np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
     return int(np.count_nonzero(finite & ((x != 0) | (y != 0) | (z != 0))))

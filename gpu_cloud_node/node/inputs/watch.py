@@ -1,5 +1,6 @@
 """Keeps watch on one input's sensor, and tells its silence from a paused clock or recording."""
 
+from collections.abc import Callable
 from time import monotonic
 from typing import NamedTuple
 
@@ -21,8 +22,9 @@ class Fault(NamedTuple):
 
 
 class Watch:
-    def __init__(self, node: Node, topic: str) -> None:
-        self._node, self._topic = node, topic
+    def __init__(self, node: Node, topic: str, unreadable: Callable[[], str] = str) -> None:
+        """`unreadable` says why the type that is published cannot be taken, if it cannot."""
+        self._node, self._topic, self._unreadable = node, topic, unreadable
         self._clock = _RunningTime(node)
         self._vitals = Vitals(Settings())
         self._heard = self._heard_lately = False
@@ -69,7 +71,7 @@ class Watch:
                 faults.pop("rate", None)
         else:
             dead = silence > max(_DEAD * patience, 0 if self._heard else _START_UP)
-            cause = self._cause_of_silence(gids, advice)
+            cause = self._unreadable() or self._cause_of_silence(gids, advice)
             sentence = f"no input on {self._topic} for {silence:.0f} s; {cause}"
             faults = {"silence": Fault(sentence, dead)}
         self._log(faults)

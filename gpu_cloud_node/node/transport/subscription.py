@@ -1,6 +1,6 @@
-"""A subscription to clouds that follows its publishers' QoS and finds a route that carries them."""
+"""A subscription that follows its publishers' type and QoS, by a route that carries them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from time import monotonic
 from typing import Any
@@ -11,11 +11,10 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
 from rclpy.waitable import NumberOfEntities, Waitable
-from sensor_msgs.msg import PointCloud2
 
-from ...cloud import Cloud
+from ...cloud.message import ros_class
 from ...errors import CloudError
-from ...formats import cdr
+from ...formats.messages import CAMERA_INFO, CLOUD
 from ..log import log
 from ..supervision.health import Health
 from ..topics import (
@@ -31,7 +30,7 @@ from .losses import Losses
 from .publishers import Publishers, Route
 from .rcl import Receipt
 from .routes import Routes
-from .wire import Wire
+from .wire import Reader, Wire
 
 _LOOK_SECONDS = 0.25  # between looks at the publishers
 _QUIET_SECONDS = 1.0
@@ -45,8 +44,12 @@ class _NoSubscriptions(ReentrantCallbackGroup):
         return not isinstance(entity, Subscription)
 
 
-class CloudSubscription(Waitable):
-    """`receive` gets each cloud once, or the error in its place. `then` runs after the last.
+class Follower(Waitable):
+    """`receive` gets each message once, or the error in its place. `then` runs after the last.
+
+    It takes whichever of `msgtypes` is published, and the first until one is. `on_type` runs
+    before it subscribes to one, and makes the topic an input: its QoS can then be overridden, and
+    its losses and its route are reported.
 
     Several ROS subscriptions may be open while the route changes. The executor waits on them all.
     """
@@ -57,24 +60,26 @@ class CloudSubscription(Waitable):
         health: Health,
         wire: Wire,
         topic: str,
-        receive: Callable[[Cloud | CloudError], None],
+        msgtypes: Sequence[str],
+        receive: Callable[[Any], None],
         then: Callable[[], None],
+        on_type: Callable[[str], None] | None = None,
     ) -> None:
         super().__init__(_NoSubscriptions())
         self.name = node.resolve_topic_name(topic)
+        self.unreadable = ""  # why the topic's publishers cannot be followed
         self._node, self._health, self._wire, self._topic = node, health, wire, topic
-        self._receive, self._then = receive, then
-        self._publishers = Publishers(node, self.name, "sensor_msgs/msg/PointCloud2")
-        self._reader, self._losses = cdr.Reader(), Losses(self._publishers.sole)
-        self._qos = best_effort(CLOUD_DEPTH)
-        with naming_overrides(self.name):  # this also writes the overrides into the QoS
-            first = self._subscribe(self._qos, qos_overriding_options=OVERRIDES)
-        self._routes = Routes(node, self.name, self._publishers, first, self._subscribe_by)
-        self._open = self._routes.open
-        # rclpy has no public way to tell an override from a default of the same value.
-        prefix = f"qos_overrides.{self.name}.subscription."
+        self._msgtypes, self._receive, self._then, self._on_type = msgtypes, receive, then, on_type
+        self._qos, self._closed = best_effort(CLOUD_DEPTH), False
         self._followed = {"reliability", "durability"}
-        self._followed -= {key.removeprefix(prefix) for key in node._parameter_overrides}
+        if on_type:
+            with naming_overrides(self.name):  # this also writes the overrides into the QoS
+                self._start(msgtypes[0], qos_overriding_options=OVERRIDES)
+            # rclpy has no public way to tell an override from a default of the same value.
+            prefix = f"qos_overrides.{self.name}.subscription."
+            self._followed -= {key.removeprefix(prefix) for key in node._parameter_overrides}
+        else:
+            self._start(msgtypes[0])
         # An override that deepens the queue asks for every message, however late.
         unbounded = self._qos.history == HistoryPolicy.KEEP_ALL
         self.keeps_all = unbounded or self._qos.depth > CLOUD_DEPTH
@@ -108,6 +113,7 @@ class CloudSubscription(Waitable):
         return count
 
     def close(self) -> None:
+        self._closed = True
         self._node.remove_waitable(self)
         self._node.destroy_timer(self._timer)
         self._routes.close()
@@ -133,6 +139,52 @@ class CloudSubscription(Waitable):
     def __exit__(self, *_: Any) -> None:
         pass
 
+    @property
+    def _may_detour(self) -> bool:
+        return self._wire.udp_detour and self._reader.msgtype != CAMERA_INFO  # which is small
+
+    def _start(self, msgtype: str, **options: Any) -> None:
+        self._class = ros_class(msgtype)
+        first = self._subscribe(self._qos, **options)
+        self._publishers = Publishers(self._node, self.name, msgtype)
+        self._reader, self._losses = Reader(msgtype), Losses(self._publishers.sole)
+        self._routes = Routes(self._node, self.name, self._publishers, first, self._subscribe_by)
+        self._open = self._routes.open
+
+    def _follow_type(self) -> None:
+        """A process can have only one type on a topic, so the old subscriptions go first."""
+        own, others = self._reader.msgtype, self._publishers.other_types
+        usable = [msgtype for msgtype in self._msgtypes if msgtype in others]
+        self.unreadable = ""
+        if self._open and self._publishers.gids:
+            if others:
+                ignored = f"{self.name} is also published as {min(others)}, which is ignored"
+                self._health.warn(f"types {self.name}", f"{ignored}; give each type its own topic")
+        elif usable or not self._open:
+            self._change_type(usable[0] if usable else own)
+        elif others:
+            known = ", ".join(dict.fromkeys(name.rpartition("/")[2] for name in self._msgtypes))
+            self.unreadable = f"it is published as {min(others)}, but the node takes only {known}"
+        if self.unreadable:
+            self._health.warn(f"type {self.name}", f"{self.name} cannot be read: {self.unreadable}")
+
+    def _change_type(self, msgtype: str) -> None:
+        try:
+            ros_class(msgtype).__class__.__import_type_support__()
+            self._routes.close()
+            if self._on_type:
+                self._on_type(msgtype)
+            self._start(msgtype)
+        except ImportError:
+            package = msgtype.partition("/")[0]
+            self.unreadable = (
+                f"it is published as {msgtype}, but the package {package} is not installed here; "
+                f"source the driver's workspace before starting the node"
+            )
+        except Exception as error:  # rclpy has many types; the next look tries again
+            self.unreadable = f"subscribing to it as {msgtype} failed: {error}"
+        self._follow()
+
     def _take(self) -> bool | None:
         """Whether the next message was new; None if there is none."""
         for route, subscription in self._open.items():
@@ -144,13 +196,13 @@ class CloudSubscription(Waitable):
                 return new
         return None
 
-    def _accept(self, cloud: Cloud | CloudError, receipt: Receipt) -> None:
+    def _accept(self, message: Any, receipt: Receipt) -> None:
         self._flowed = monotonic()
-        if isinstance(cloud, CloudError) and receipt.number is None:
+        if isinstance(message, CloudError) and receipt.number is None:
             self._losses.skip()
         else:
             self._lose(self._losses.before(receipt.number, receipt.gid))
-        self._receive(cloud)
+        self._receive(message)
 
     def _is_new(self, receipt: Receipt) -> bool:
         key = receipt.sent_ns, receipt.number
@@ -162,23 +214,27 @@ class CloudSubscription(Waitable):
         return True
 
     def _follow(self) -> None:
-        if not self._open:
+        if self._closed:
             return
         self._publishers.update(troubled=monotonic() - self._flowed > _QUIET_SECONDS)
+        if not self._open:
+            return
         best = self._publishers.best_route()
         best = best._replace(
             reliable=best.reliable and "reliability" in self._followed,
             latched=best.latched and "durability" in self._followed,
         )
-        self._routes.follow(best, self._wire.udp_detour)
+        self._routes.follow(best, self._may_detour)
         self._say(self._routes.wanted)
 
     def _look(self) -> None:
         self._follow()
         if self.poll():
             self._then()
-        elif self._open:
-            self._routes.review(self._wire.udp_detour)
+        elif not self._closed:
+            self._follow_type()
+            if self._open:
+                self._routes.review(self._may_detour)
 
     def _subscribe_by(self, route: Route) -> Any:
         qos = copy(self._qos)
@@ -191,7 +247,7 @@ class CloudSubscription(Waitable):
     def _subscribe(self, qos: QoSProfile, **options: Any) -> Any:
         events = rclpy_events.SubscriptionEventCallbacks(incompatible_qos=self._on_mismatch)
         options.update(event_callbacks=events, callback_group=self.callback_group)
-        arguments = PointCloud2, self._topic, lambda _: None, qos
+        arguments = self._class, self._topic, lambda _: None, qos
         events.message_lost = self._on_lost
         events.matched = lambda _: self._follow()  # sooner than the timer; Humble ignores it
         try:
@@ -211,7 +267,7 @@ class CloudSubscription(Waitable):
             self._lose(event.total_count_change)
 
     def _lose(self, clouds: int) -> None:
-        if clouds:
+        if clouds and self._on_type:
             self._flowed = 0.0
             self._health.counts["lost"] += clouds
             self._health.warn(
@@ -222,9 +278,11 @@ class CloudSubscription(Waitable):
 
     def _say(self, route: Route) -> None:
         """Logs how the clouds come, when that changes."""
-        if not self._publishers.examined:
+        if not (self._on_type and self._publishers.examined):
             return
         text = f"taking {self.name} as {self._open[route].qos_profile.reliability.name.lower()}"
+        if self._reader.msgtype != CLOUD:
+            text += f" {self._reader.msgtype}"
         if self._routes.gave_up:
             failed = "the usual way" if route.udp else "loopback UDP"
             text += f"; nothing came by {failed}, so clouds come by the other route"

@@ -1,4 +1,4 @@
-"""Takes and publishes PointCloud2: as serialized bytes where that works, else through rclpy."""
+"""Takes messages and publishes clouds: as serialized bytes where that works, else through rclpy."""
 
 import os
 import time
@@ -14,6 +14,8 @@ from sensor_msgs.msg import PointCloud2
 from ...cloud import MAX_BYTES, Cloud, with_margins
 from ...errors import BackendError, CloudError, SettingsError
 from ...formats import cdr
+from ...formats.images import image_of
+from ...formats.messages import CAMERA_INFO, CLOUD, DECODERS, IMAGE
 from ...pipeline import Pipeline
 from ...settings import Settings
 from ..log import log
@@ -25,7 +27,25 @@ from .rcl import NO_BYTES, Rcl, Receipt
 _MAX_MESSAGE = MAX_BYTES + (1 << 20)  # the data, and what goes before it
 _CHECK_SECONDS = 3.0  # for the trial message, which normally comes at once
 
-Taken = tuple[Cloud | CloudError, Receipt]
+Taken = tuple[Any, Receipt]  # what `DECODERS` give, or a `CloudError`
+
+
+class Reader:
+    """Decodes one topic's messages."""
+
+    def __init__(self, msgtype: str) -> None:
+        self.msgtype = msgtype
+        self.clouds = cdr.Reader()  # for PointCloud2; it remembers the driver's layout
+
+    def read(self, serialized: np.ndarray) -> Any:
+        if self.msgtype != CLOUD:
+            return DECODERS[self.msgtype](serialized, False)
+        try:
+            return self.clouds.read(serialized)
+        except CloudError:
+            if not cdr.has_other_encoding(serialized):
+                raise
+        return Cloud.from_msg(deserialize_message(serialized.tobytes(), PointCloud2))
 
 
 class Wire:
@@ -49,11 +69,12 @@ class Wire:
     def close(self) -> None:
         self._use(None, "closed")
 
-    def take(self, subscription: Any, reader: cdr.Reader) -> Taken | None:
-        """The next cloud. One that cannot be read comes as its error, so that it is counted."""
+    def take(self, subscription: Any, reader: Reader) -> Taken | None:
+        """The next message. One that cannot be read comes as its error, so that it is counted."""
         try:
-            if self._rcl is None:
-                return _take_plain(subscription)
+            # A CameraInfo is small, and would use up the memory that `prepare` has set aside.
+            if self._rcl is None or reader.msgtype == CAMERA_INFO:
+                return _take_plain(subscription, reader)
             return self._take_serialized(self._rcl, subscription, reader)
         except Exception as error:  # rclpy has many types for bytes that it cannot convert
             return _unreadable(error), Receipt(0)
@@ -70,16 +91,16 @@ class Wire:
         else:
             self._rcl.publish(publisher, _serialized(cloud))
 
-    def _take_serialized(self, rcl: Rcl, subscription: Any, reader: cdr.Reader) -> Taken | None:
+    def _take_serialized(self, rcl: Rcl, subscription: Any, reader: Reader) -> Taken | None:
         taken = rcl.take(subscription)
         if taken is None:
             return None
         serialized, receipt = taken
         try:
-            cloud = _read(serialized, reader)
+            cloud = reader.read(serialized)
         except Exception as error:
             return _unreadable(error), receipt
-        self._last_size, self._data_offset = len(serialized), reader.data_offset
+        self._last_size, self._data_offset = len(serialized), reader.clouds.data_offset
         return cloud, receipt
 
     def _lend(self, size: int) -> np.ndarray:
@@ -116,7 +137,7 @@ class Wire:
 
     def _checked_rcl(self) -> Rcl:
         """Sends a cloud to this node itself, from rclpy to our code and from our code to rclpy."""
-        rcl, node, reader = Rcl(self._lend), self._node, cdr.Reader()
+        rcl, node, reader = Rcl(self._lend), self._node, Reader(CLOUD)
         dtype = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("ring", "u1")])
         points = np.arange(6 * dtype.itemsize, dtype=np.uint8).view(dtype).reshape(2, 3)
         cloud = Cloud.from_numpy(points, 1_234_567_890_123, "check")
@@ -132,7 +153,7 @@ class Wire:
                 cloud,
                 "published",
                 lambda: rcl.publish(publisher, _serialized(cloud)),
-                lambda: _take_plain(subscription),
+                lambda: _take_plain(subscription, reader),
             )
         return rcl
 
@@ -170,18 +191,11 @@ def _expect(
         raise Unavailable(f"a trial cloud {how} as bytes differs from rclpy's")
 
 
-def _read(serialized: np.ndarray, reader: cdr.Reader) -> Cloud:
-    try:
-        return reader.read(serialized)
-    except CloudError:
-        if not cdr.has_other_encoding(serialized):
-            raise
-    return Cloud.from_msg(deserialize_message(serialized.tobytes(), PointCloud2))
-
-
-def _take_plain(subscription: Any) -> Taken | None:
+def _take_plain(subscription: Any, reader: Reader) -> Taken | None:
+    """rclpy would make an object of each of Livox's points, so that message always comes raw."""
+    is_raw = reader.msgtype not in (CLOUD, IMAGE)
     with subscription.handle:
-        taken = subscription.handle.take_message(PointCloud2, False)
+        taken = subscription.handle.take_message(subscription.msg_type, is_raw)
     if taken is None:
         return None
     msg, info = taken
@@ -189,7 +203,9 @@ def _take_plain(subscription: Any) -> Taken | None:
     number = info.get("publication_sequence_number")  # from Iron on
     receipt = Receipt(info["source_timestamp"], number, gid and bytes(gid["data"]))
     try:
-        return Cloud.from_msg(msg), receipt
+        if is_raw:
+            return reader.read(np.frombuffer(msg, np.uint8)), receipt
+        return (Cloud.from_msg(msg) if reader.msgtype == CLOUD else image_of(msg)), receipt
     except CloudError as error:
         return _unreadable(error), receipt
 

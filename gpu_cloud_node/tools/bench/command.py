@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...cloud import Cloud
+from ...cloud.depth import DepthCloud
 from ...errors import BackendError
 from ...pipeline import Pipeline
 from ..errors import ToolError
@@ -82,7 +83,7 @@ def _read(path: Path, topic: str | None) -> Cloud:
     if path.suffix.lower() == ".npz":
         return read_sweep(path)
     for cloud in read_clouds(path, topic):
-        return cloud
+        return cloud.unprojected() if isinstance(cloud, DepthCloud) else cloud  # as peers need it
     raise ToolError(f"{path}: no readable cloud")
 
 

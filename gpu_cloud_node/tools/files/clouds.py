@@ -9,7 +9,7 @@ from ...cloud import Cloud
 from ...errors import CloudError
 from ...formats import read_file
 from ...formats.kinds import cloud_files, is_recording
-from ...formats.messages import CLOUD
+from .cloud_topics import CloudTopics
 from .recording import Message, Recording
 
 _log = logging.getLogger("gpu_cloud_node")
@@ -31,11 +31,12 @@ def read_clouds(
     path = Path(path)
     if is_recording(path):
         with Recording(path) as recording:
-            for message in recording.messages(recording.on([recording.choose(topic)], CLOUD)):
-                try:
-                    yield recording.cloud(message)
-                except CloudError as error:
-                    on_error(CloudError(f"{describe(message)}: {error}", error.reason))
+            topics = CloudTopics(recording, [recording.choose(topic)])
+            for message, cloud in topics.read(recording.messages(topics.connections)):
+                if isinstance(cloud, CloudError):
+                    on_error(CloudError(f"{describe(message)}: {cloud}", cloud.reason))
+                elif cloud is not None:
+                    yield cloud
     elif path.is_dir():
         for file in cloud_files(path):
             try:

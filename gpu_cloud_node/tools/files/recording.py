@@ -1,15 +1,16 @@
 """Reads rosbag2 and ROS 1 recordings, in one file or in parts, one message at a time."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack
+from collections.abc import Collection, Generator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...cloud import Cloud
+from ...errors import CloudError
+from ...formats.images import DEPTH_ENCODINGS, decode_image
 from ...formats.kinds import ZSTD_MAGIC, reading
-from ...formats.livox import LIVOX_TYPES, decode_livox
-from ...formats.messages import CLOUD, decode
+from ...formats.livox import LIVOX_TYPES
+from ...formats.messages import CLOUD, IMAGE, decode
 from ...optional import require
 from ..errors import ToolError
 from .parts import Listed, find_parts
@@ -51,7 +52,7 @@ class Recording:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def messages(self, connections: Collection[Any]) -> Iterator[Message]:
+    def messages(self, connections: Collection[Any]) -> Generator[Message, None, None]:
         """In the order of recording. Finish one pass before starting another."""
         count, expected = 0, sum(connection.msgcount for connection in connections)
         wanted = {_identity(connection): connection for connection in connections}
@@ -75,11 +76,6 @@ class Recording:
         """Raises `CloudError` for bytes that are not a message of their type."""
         return decode(message.data, message.connection.msgtype, self.ros1)
 
-    def cloud(self, message: Message) -> Cloud:
-        if message.connection.msgtype in LIVOX_TYPES:
-            return decode_livox(message.data, self.ros1)
-        return Cloud.from_msg(self.decode(message))
-
     def on(self, topics: Collection[str], *msgtypes: str) -> list[Any]:
         """The connections of these topics and types."""
         return [c for c in self.connections if c.topic in topics and _is_one_of(c, msgtypes)]
@@ -93,8 +89,19 @@ class Recording:
         return counts
 
     def choose(self, name: str | None, msgtype: str = CLOUD, option: str = "--topic") -> str:
-        """The topic called `name`, or the only one of its type."""
+        """The topic called `name`, or the only one of its type.
+
+        A depth topic counts as a cloud's if it is named, or if there is no other.
+        """
         counts, kind = self.topics(msgtype), msgtype.rpartition("/")[2]
+        if msgtype == CLOUD and name is not None:
+            for topic in (*counts, *self.topics(IMAGE)):
+                if topic.lstrip("/") == name.lstrip("/"):
+                    return topic
+        if msgtype == CLOUD and (name is not None or not +counts):
+            depths = {topic: n for topic, n in self.topics(IMAGE).items() if self._has_depth(topic)}
+            counts.update(depths)
+            kind += " or depth image" * bool(depths)
         listed = ", ".join(f"{topic} ({count} messages)" for topic, count in sorted(counts.items()))
         if not counts:
             names = sorted({c.topic for c in self.connections})
@@ -111,6 +118,14 @@ class Recording:
             if topic.lstrip("/") == name.lstrip("/"):
                 return topic
         raise ToolError(f"{self.path}: no {kind} topic {name} for {option}; it has {listed}")
+
+    def _has_depth(self, topic: str) -> bool:
+        """By its first readable image."""
+        with closing(self.messages(self.on([topic], IMAGE))) as messages:
+            for message in messages:
+                with suppress(CloudError):
+                    return decode_image(message.data, self.ros1).encoding in DEPTH_ENCODINGS
+        return False
 
 
 def _is_one_of(connection: Any, msgtypes: Collection[str]) -> bool:

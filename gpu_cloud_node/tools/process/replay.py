@@ -16,6 +16,7 @@ from ...stages.deskew.table import sweep_interval
 from ...sync import Arrival, Backlog, CloudSet
 from ...sync.poses import needs_motion
 from ..errors import ToolError
+from ..files.cloud_topics import CloudTopics
 from ..files.clouds import describe
 from ..files.recording import Message, Recording
 from .feeds import Feeds
@@ -61,10 +62,11 @@ class Replay:
     def __init__(
         self, recording: Recording, settings: Settings, args: argparse.Namespace, tally: Tally
     ) -> None:
-        self._recording, self._settings, self._tally = recording, settings, tally
+        self._settings, self._tally = settings, tally
         warn_unused(args, "a recording names its own frames", "frame_id")
         self._topics = _input_topics(recording, settings, args)
-        self.inputs = [c for topic in self._topics for c in recording.on([topic], CLOUD)]
+        self._clouds = CloudTopics(recording, self._topics, settings["depth.color_topics"])
+        self.inputs = self._clouds.inputs
         self._ledger = _Ledger(tally)
         self._backlog = Backlog(self._ledger, live=False)
         self._backlog.configure(settings, self._topics)
@@ -74,31 +76,29 @@ class Replay:
 
     def connections(self, others: Iterable[Any] = ()) -> list[Any]:
         """What `run` has to be given: clouds, TF and motion, and any others to pass through."""
-        return list({c.id: c for c in (*self.inputs, *self._feeds.connections, *others)}.values())
+        every = (*self._clouds.connections, *self._feeds.connections, *others)
+        return list({c.id: c for c in every}.values())
 
     def run(self, messages: Iterable[Message]) -> Iterator[Message | NamedScans]:
         """Every message, and among them each frame, in order of time."""
-        clouds = {c.id: self._topics.index(c.topic) for c in self.inputs}
         fed = {c.id for c in self._feeds.connections}
-        for message in messages:
+        for message, cloud in self._clouds.read(messages):
             self._start_ns = self._start_ns or message.time_ns
             yield from self._release(message.time_ns)  # what timed out does not see this message
             self._last_ns = message.time_ns
             self._queue.append(message)
-            if message.connection.id in clouds:
-                self._accept(clouds[message.connection.id], message)
+            if cloud is not None:
+                self._accept(message, cloud)
             elif message.connection.id in fed and not self._feeds.feed(message):
                 self._tally.notes[f"unusable messages on {message.connection.topic}"] += 1
             yield from self._release(message.time_ns)
             self._backlog.trim(self._seconds(message.time_ns))
         yield from self._release(math.inf)
 
-    def _accept(self, index: int, message: Message) -> None:
-        name = describe(message)
-        try:
-            cloud = self._recording.cloud(message)
-        except CloudError as error:
-            self._ledger.drop_for(error, where=f"{name}: ")
+    def _accept(self, message: Message, cloud: Cloud | CloudError) -> None:
+        name, index = describe(message), self._topics.index(message.connection.topic)
+        if isinstance(cloud, CloudError):
+            self._ledger.drop_for(cloud, where=f"{name}: ")
             return
         # The microsecond lets in a message that is recorded exactly at a timeout.
         arrived = self._seconds(self._earliest_arrival(cloud, message.time_ns)) + 1e-6
