@@ -18,12 +18,14 @@ def main(peer: str, *arguments: str) -> int:
     library, texts = load_library("hop_peer"), [each.encode() for each in arguments]
     if peer == "relay":
         return int(library.hop_relay(texts[0], int(arguments[1])))
-    if peer == "pcl":
-        path = load_library("pcl_peer")._name
-        return int(library.hop_pcl(path.encode(), c_double(float(arguments[0]))))
-    cloud = Path(arguments[0]).read_bytes()
-    reliable, rate = arguments[4] == "reliable", c_double(float(arguments[5]))
-    return int(library.hop_drive(cloud, len(cloud), *texts[1:4], reliable, rate))
+    run = getattr(library, f"hop_{peer}")
+    if peer in ("pcl", "depth_pcl"):
+        return int(run(load_library("pcl_peer")._name.encode(), c_double(float(arguments[0]))))
+    # A driver: the files of its messages, three lists of topics, the reliability and the rate.
+    messages = [Path(path).read_bytes() for path in arguments[:-5]]
+    sized = [each for message in messages for each in (message, len(message))]
+    reliable, rate = arguments[-2] == "reliable", c_double(float(arguments[-1]))
+    return int(run(*sized, *texts[-5:-2], reliable, rate))
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ MERGE = {
     "merge.rotations_rpy": [v for yaw in (0.8, -0.8, 2.4, -2.4) for v in (0.0, 0.0, yaw)],
 }
 SMALL, LARGE = "ouster_os2_128_xyzi", "ouster_os1_128_0"
+CAMERA = "rgbd_people"
 SOAK_REPORTS = 10
 
 
@@ -107,6 +108,49 @@ def merge(args: argparse.Namespace) -> None:
     print("", compare(args, driver, {**SETTINGS, **MERGE}), sep="\n")
 
 
+def depth(args: argparse.Namespace) -> None:
+    """A depth image to 2 cm voxels. The relay is sent its cloud, which costs it nothing to make."""
+    heading("MB", "Process")
+    image, settings = depth_image(args), {"voxel.leaf_size": 0.02}
+    camera = Driver(image, args.rate or 30.0)
+    ours = timed(args, camera, node(args, settings))
+    bytes_out = int(ours.bytes_out.max())
+    row(ours, f"{image.payload.nbytes / 1e6:.1f} in, {bytes_out / 1e6:.2f} out", "node, image")
+    padded = np.dtype({"names": list("xyz"), "formats": ["<f4"] * 3, "itemsize": 16})
+    points = image.to_numpy().astype(padded).reshape(image.height, image.width)
+    clouds = replace(camera, cloud=Cloud.from_numpy(points, frame_id=image.frame_id))
+    peers = {  # depth_image_proc's points have 16 bytes
+        "C++ relay, cloud": (clouds, [*PEER, "relay", "input", str(bytes_out)]),
+        "node, cloud": (clouds, node(args, settings)),
+    }
+    try:
+        load_library("pcl_peer")
+        peers["C++ node with PCL, image"] = camera, [*PEER, "depth_pcl", "0.02"]
+    except Missing as missing:
+        print(f"no PCL node: {missing}", file=sys.stderr)
+    notes = []
+    for name, (driver, command) in peers.items():
+        theirs = timed(args, driver, command)
+        sizes = (
+            f"{driver.cloud.payload.nbytes / 1e6:.1f} in, {theirs.bytes_out.max() / 1e6:.2f} out"
+        )
+        row(theirs, sizes, name)
+        share = ours.percentile(50) / theirs.percentile(50)
+        notes.append(
+            f"beside {name}: {share:.2f} of its p50, {ours.cpu / theirs.cpu:.2f} of its CPU"
+        )
+    print("", *notes, sep="\n")
+
+
+def depth_image(args: argparse.Namespace) -> Cloud:
+    """A real Kinect frame, with columns repeated to a RealSense's 848 x 480."""
+    with np.load(args.clouds / f"{CAMERA}.npz") as file:
+        metres = np.nan_to_num(file["points"]["z"]).reshape(480, 640)
+    wide = np.rint(1000 * metres[:, np.arange(848) * 640 // 848]).astype(np.uint16)
+    k = [[525 * 848 / 640, 0, 423.5], [0, 525, 239.5], [0, 0, 1]]
+    return Cloud.from_depth(wide, k, frame_id="camera_optical")
+
+
 def outputs(args: argparse.Namespace) -> None:
     """The outputs of config/robot.yaml from one node, from a node for each, and each alone."""
     heading("Outputs")
@@ -163,22 +207,22 @@ def soak(args: argparse.Namespace) -> None:
 
 
 def main() -> int:
-    modes = {mode.__name__: mode for mode in (latency, merge, outputs, stock, soak)}
+    modes = {mode.__name__: mode for mode in (latency, depth, merge, outputs, stock, soak)}
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--clouds", type=Path, required=True, help=f"the folder with {SMALL}.npz and {LARGE}.npz")
+    add("--clouds", type=Path, required=True, help=f"has {SMALL}, {LARGE} and {CAMERA}.npz")
     add("--backend", choices=("auto", "cuda", "numpy"), default="auto")
     add("--mode", choices=modes, default="latency")
     add("--seconds", type=float, default=5.0, help="for each row, except in the soak")
     add("--minutes", type=float, default=10.0, help="for the soak, which fails on a lost frame")
-    add("--rate", type=float, help="frames a second (default: 10, and 20 for the soak)")
+    add("--rate", type=float, help="frames a second (default: 10; depth 30, soak 20)")
     add("--param", action="append", default=[], metavar="KEY:=VALUE", help="a further setting")
     args = parser.parse_args()
     if args.backend == "auto":  # so that the rows can name it
         with Pipeline(Settings({"max_points": 1})) as pipeline:
             args.backend = pipeline.backend
     if PEERS_VARIABLE not in os.environ:
-        targets = ["hop_peer", "pcl_peer"] if args.mode == "latency" else ["hop_peer"]
+        targets = ["hop_peer", "pcl_peer"] if args.mode in ("latency", "depth") else ["hop_peer"]
         os.environ[PEERS_VARIABLE] = str(build_peers(None, targets))
     try:
         modes[args.mode](args)

@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 
 from gpu_cloud_node import Cloud
+from gpu_cloud_node.cloud.depth import DepthCloud
 from gpu_cloud_node.environment import PROFILE_VARIABLES, isolated_environment
 from gpu_cloud_node.formats.cdr import head_of
 from gpu_cloud_node.tools.errors import ToolError
@@ -90,6 +91,22 @@ class Trial:
         raise ToolError(f"no answer in {_PATIENCE:.0f} s")
 
 
+def _messages(cloud: Cloud) -> list[bytes]:
+    """What its driver sends, serialized: a PointCloud2, or a CameraInfo and an Image."""
+    if not isinstance(cloud, DepthCloud):
+        return [head_of(cloud) + cloud.data.tobytes() + b"\0"]
+    from rclpy.serialization import serialize_message
+
+    from gpu_cloud_node.cloud.message import build
+
+    fx, fy, cx, cy = cloud.pinhole
+    both = {"header": {"frame_id": cloud.frame_id}, "width": cloud.width, "height": cloud.height}
+    info = {**both, "p": np.array([fx, 0, cx, 0, 0, fy, cy, 0, 0, 0, 1, 0])}
+    image = {**both, "encoding": "16UC1", "step": 2 * cloud.width, "data": cloud.pixels}
+    kinds = {"sensor_msgs/msg/CameraInfo": info, "sensor_msgs/msg/Image": image}
+    return [serialize_message(build(*kind)) for kind in kinds.items()]
+
+
 @contextmanager
 def trial(driver: Driver, *nodes: Sequence[str]) -> Iterator[Trial]:
     """`nodes` are Python's arguments for each. All stay on loopback, in a domain of their own."""
@@ -103,11 +120,14 @@ def trial(driver: Driver, *nodes: Sequence[str]) -> Iterator[Trial]:
             stack.callback(process.terminate)
             return process
 
-        file = stack.enter_context(tempfile.NamedTemporaryFile())
-        file.write(head_of(driver.cloud) + driver.cloud.data.tobytes() + b"\0")
-        file.flush()
+        files = []
+        for message in _messages(driver.cloud):
+            files.append(file := stack.enter_context(tempfile.NamedTemporaryFile()))
+            file.write(message)
+            file.flush()
         started = [start(node, env=environment) for node in nodes]
         topics = map(" ".join, (driver.inputs, driver.clouds, driver.scans))
-        arguments = [*PEER, "drive", file.name, *topics, driver.reliability, str(driver.rate)]
+        peer = "camera" if driver.cloud.is_depth else "drive", *(file.name for file in files)
+        arguments = [*PEER, *peer, *topics, driver.reliability, str(driver.rate)]
         own = environment if driver.has_profile else stock
         yield Trial(start(arguments, env=own, stdout=subprocess.PIPE, text=True), started)
