@@ -27,6 +27,8 @@ def neighbor_tree(graph: Graph, points: Any) -> Any:
         sort=sort(graph, points, "neighbor_sort"),
         xyz=graph.array("spare xyz", 24),
         bounds=graph.array("bounds", size=(2 << levels) * sizeof(graph.structs["Bounds"])),
+        rough_xyz=graph.array("rough xyz", 16),
+        rough_bounds=graph.array("rough bounds", size=(2 << levels) * 32),
     )
     for step in range(max(1, -(-levels // BLOCK_BITS))):
         graph.launch("neighbor_tree", points, tree, step)

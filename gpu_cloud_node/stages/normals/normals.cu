@@ -11,10 +11,11 @@ SHARED struct Normals {
 // Fills `nearest` with the sorted places of the k nearest points, by distance and then by point
 // number. False where they all coincide, or some are out of reach.
 __device__ bool find_nearest(const Tree& tree, const Item* items, int size, int own, int k, int* nearest) {
-  double squares[MAX_NEIGHBORS];
-  squares[0] = OUT_OF_REACH;  // the compiler cannot tell that only the first `found` are read
+  const Square far = square_bits(OUT_OF_REACH);
+  Square squares[MAX_NEIGHBORS];
+  squares[0] = far;  // the compiler cannot tell that only the first `found` are read
   int found = 0;
-  search(tree, size, own, OUT_OF_REACH, [&](double squared, int place) {
+  search(tree, size, own, far, [&](Square squared, int place) -> Square {
     const auto precedes = [&](int j) {
       return squared < squares[j] || (squared == squares[j] && items[place].point < items[nearest[j]].point);
     };
@@ -23,9 +24,9 @@ __device__ bool find_nearest(const Tree& tree, const Item* items, int size, int 
       for (; j > 0 && precedes(j - 1); --j) squares[j] = squares[j - 1], nearest[j] = nearest[j - 1];
       squares[j] = squared, nearest[j] = place;
     }
-    if (found < k) return OUT_OF_REACH;
+    if (found < k) return far;
     // The next number up, since a point as far as the last may have a lower point number.
-    return squares[k - 1] > 0 ? __longlong_as_double(__double_as_longlong(squares[k - 1]) + 1) : 0.0;
+    return squares[k - 1] > 0 ? squares[k - 1] + 1 : 0;
   });
   return found == k && squares[k - 1] > 0;
 }

@@ -5,11 +5,11 @@ SHARED struct Outliers { double radius_squared, stddev; int min_neighbors, mean_
 KERNEL outliers_radius(const Points w, const Outliers* outliers, const Tree tree) {
   const int size = *w.length, needed = outliers->min_neighbors;
   const Item* items = sorted_items(tree.sort, size);
-  const double bound = __longlong_as_double(__double_as_longlong(outliers->radius_squared) + 1);
+  const Square bound = square_bits(outliers->radius_squared) + 1;
   FOR_EACH_TOGETHER(own, size) {
     int found = 0;
     if (own < size) {
-      search(tree, size, own, bound, [&](double, int) { return ++found > needed ? 0.0 : bound; });
+      search(tree, size, own, bound, [&](Square, int) { return ++found > needed ? 0 : bound; });
       w.state[items[own].point] = found > needed ? KEPT : DROPPED;
     }
     tally(w, COUNT_OUTLIERS, own < size && found <= needed);
@@ -21,16 +21,16 @@ KERNEL outliers_distances(const Points w, const Outliers* outliers, const Tree t
   const int size = *w.length, k = min(outliers->mean_k, size - 1);
   const Item* items = sorted_items(tree.sort, size);
   FOR_EACH(own, size) {
-    double nearest[MAX_MEAN_K + 1];  // rising; the first is the point itself
-    for (int j = 0; j <= k; ++j) nearest[j] = infinity();
-    search(tree, size, own, infinity(), [&](double squared, int) {
+    Square nearest[MAX_MEAN_K + 1];  // rising; the first is the point itself
+    for (int j = 0; j <= k; ++j) nearest[j] = square_bits(infinity());
+    search(tree, size, own, nearest[k], [&](Square squared, int) {
       int j = k;
       for (; j > 0 && nearest[j - 1] > squared; --j) nearest[j] = nearest[j - 1];
       nearest[j] = squared;
       return nearest[k];
     });
     double total = 0;
-    for (int j = 1; j <= k; ++j) total += sqrt(nearest[j]);
+    for (int j = 1; j <= k; ++j) total += sqrt(__longlong_as_double(nearest[j]));
     distances[items[own].place] = round_to(total / k, FLOAT32);  // as PCL keeps it
   }
 }

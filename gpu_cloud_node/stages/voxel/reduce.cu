@@ -60,18 +60,20 @@ KERNEL field_sums(const Points w, const Voxels v, const Rules* pass) {
 // Where a rule has no answer, the row's own value stays.
 KERNEL field_store(const Points w, const Voxels v, const Rules* pass) {
   const int count = w.branch->count;
-  FOR_EACH(i, count) {
-    if (v.leader[i] != i) continue;
+  FOR_EACH_TOGETHER(point, count) {
+    const int i = gather_chosen(point, point < count && v.leader[point] == point);
+    if (i < 0) continue;
     u8* row = row_of(w, w.chosen[i]);
     for (int k = 0; k < pass->count; ++k) {
       const Rule rule = pass->rules[k];
       u64* totals = v.totals + 4 * (i64)i + 2 * k;
       const u64 key = take(totals[0]);
-      const double mean = take_mean(totals[1], v.size[i]);
+      const i64 sum = take(totals[1]);
       if (rule.operation != RULE_MEAN) {
         if (key) store(row, rule.column, from_ordered_key(rule.operation == RULE_MAX ? key : ~key));
       } else if (has_mean(key)) {
-        const double value = load(row_of(w, i), rule.column) + mean / unit_of(rule.column, key);
+        const double mean = (double)sum / v.size[i] * inverse_of_power(unit_of(rule.column, key));
+        const double value = load(row_of(w, i), rule.column) + mean;
         if (is_finite(value)) store(row, rule.column, value);
       }
     }

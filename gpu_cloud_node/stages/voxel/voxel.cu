@@ -102,6 +102,25 @@ __device__ u64 take(u64& total) {
 
 __device__ double take_mean(u64& total, int size) { return (double)(i64)take(total) / size; }
 
+__device__ void finish_voxel(const Points& w, const Voxels& v, int leader) {
+  v.table[v.slot[leader]] = EMPTY;
+  if (v.mode == VOXEL_FIRST) return;
+  u64* totals = v.totals + 4 * (i64)leader;
+  const int size = v.size[leader];
+  Vector p = w.xyz[leader];
+  p.x += take_mean(totals[0], size) * inverse_of_power(v.grid->units.x);
+  p.y += take_mean(totals[1], size) * inverse_of_power(v.grid->units.y);
+  p.z += take_mean(totals[2], size) * inverse_of_power(v.grid->units.z);
+  if (v.mode == VOXEL_CENTROID) {
+    w.xyz[leader] = round_to(p, v.grid->datatype);
+    store(row_of(w, leader), w.branch->xyz, p);
+  } else {
+    v.centroid[leader] = p;
+    v.least[leader] = ~0ull;
+    w.chosen[leader] = w.branch->count;
+  }
+}
+
 KERNEL voxel_centroid(const Points w, const Voxels v) {
   const int count = w.branch->count;
   FOR_EACH_TOGETHER(i, count) {
@@ -109,23 +128,8 @@ KERNEL voxel_centroid(const Points w, const Voxels v) {
     const int size = leader < 0 ? 0 : v.size[leader];
     const bool full = size >= v.min_points;
     if (leader >= 0) w.state[i] = leader == i && full ? KEPT : DROPPED;
-    if (leader == i) {
-      v.table[v.slot[i]] = EMPTY;
-      u64* totals = v.totals + 4 * (i64)i;
-      Vector p = w.xyz[i];
-      p.x += take_mean(totals[0], size) / v.grid->units.x;
-      p.y += take_mean(totals[1], size) / v.grid->units.y;
-      p.z += take_mean(totals[2], size) / v.grid->units.z;
-      if (v.mode == VOXEL_CENTROID) {
-        w.xyz[i] = round_to(p, v.grid->datatype);
-        store(row_of(w, i), w.branch->xyz, p);
-      }
-      if (v.mode == VOXEL_NEAREST) {
-        v.centroid[i] = p;
-        v.least[i] = ~0ull;
-        w.chosen[i] = count;
-      }
-    }
+    const int voxel = gather_chosen(i, leader == i);
+    if (voxel >= 0) finish_voxel(w, v, voxel);
     tally(w, COUNT_VOXELS, leader == i);
     tally(w, COUNT_MERGED, full && leader != i);
     tally(w, COUNT_MIN_POINTS, leader >= 0 && !full);

@@ -51,6 +51,11 @@ __device__ Vector round_to(Vector p, int datatype) {
   return {round_to(p.x, datatype), round_to(p.y, datatype), round_to(p.z, datatype)};
 }
 
+// Exact for a power of two, and much cheaper than a division.
+__device__ double inverse_of_power(double power) {
+  return __longlong_as_double((2046ll << 52) - __double_as_longlong(power));
+}
+
 // Unsigned keys in the order of the numbers. No key of a number is 0 or ~0.
 __device__ u64 ordered_key(double value) {
   u64 bits = value == 0 ? 0 : __double_as_longlong(value);
@@ -143,6 +148,17 @@ __device__ Vector transform(const double* m, Vector p, bool shift = true) {
                    m[4] * p.x + m[5] * p.y + m[6] * p.z,
                    m[8] * p.x + m[9] * p.y + m[10] * p.z};
   return shift ? Vector{turned.x + m[3], turned.y + m[7], turned.z + m[11]} : turned;
+}
+
+// Hands the block's chosen numbers to its first threads, in any order, and -1 to the others. A warp
+// pays for one busy lane as for 32, which matters for float64. A barrier.
+__device__ int gather_chosen(int number, bool chosen) {
+  __shared__ int numbers[BLOCK], count;
+  if (threadIdx.x == 0) count = 0;
+  const int total = __syncthreads_count(chosen);
+  if (chosen) numbers[atomicAdd(&count, 1)] = number;
+  __syncthreads();
+  return threadIdx.x < total ? numbers[threadIdx.x] : -1;
 }
 
 // Neighbouring lanes of a warp with the same `leader`, such as the points of one voxel. Combining
