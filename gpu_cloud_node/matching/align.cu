@@ -70,6 +70,9 @@ __device__ int linearize(const Map& map, const Problem& problem, const Guess& gu
   Point lever = cross((float)(1 / LONGEST_ARM) * p, turned);
   float residual = dot(n, placed - patch.mean), range = sqrtf(dot(p, p));
   float variance = (float)THICKNESS_WEIGHT * patch.thickness + noise;
+  float along = dot(lever, lever) * (float)(LONGEST_ARM * LONGEST_ARM) / fmaxf(dot(p, p), 1);
+  float across = map.grazing * range * along * along;
+  variance += across * across;
   float excess = residual * residual / ((float)(KERNEL_WIDTH * KERNEL_WIDTH) * variance);
   float kept = 1 / (1 + excess);
   float bound = (float)(WHOLE * LONGEST_ARM) / fmaxf(range, (float)LONGEST_ARM);

@@ -34,6 +34,8 @@ SHARED struct Map {
   u64* sums;    // MOMENTS for each slot; they may wrap around
   double cell;  // the finest edge, in metres
   float per_metre;
+  float narrow;  // see method.py's Caution
+  float grazing;
   FixedMap fixed;  // if there is one, clouds are aligned to it
 };
 
@@ -229,7 +231,8 @@ __device__ Patch fit_window(const Map& map, u64 epoch, int level, const i64* cor
   }
   float thickness, width;
   Point normal = flattest(covariance, thickness, width);
-  float least_width = (float)(LEAST_WIDTH * LEAST_WIDTH) * (1 << 2 * level);
-  if (!(width > least_width + (float)(TRACE_WIDTH * TRACE_WIDTH) && fabsf(normal.x) < 2)) return none;
-  return {normal, {mean[0], mean[1], mean[2]}, thickness};
+  width = sqrtf(width - (float)(TRACE_WIDTH * TRACE_WIDTH));
+  if (!(width > (float)LEAST_WIDTH * (1 << level) && fabsf(normal.x) < 2)) return none;
+  float lacking = fmaxf((float)FULL_WIDTH * (1 << level) - width, 0);
+  return {normal, {mean[0], mean[1], mean[2]}, thickness + map.narrow * lacking * lacking};
 }

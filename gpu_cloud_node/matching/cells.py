@@ -18,8 +18,8 @@ class Cells:
     So the map needs no pass to bound it, and a window that has lost a cell fits the other seven.
     """
 
-    def __init__(self) -> None:
-        self._epoch = 0
+    def __init__(self, narrow: float = 0.0) -> None:
+        self._narrow, self._epoch = narrow, 0
         self._tags = np.zeros(1 << SLOT_BITS, np.int64)
         self._sums = np.empty((1 << SLOT_BITS, MOMENTS), np.int64)
         # Iterations and guesses ask for the same windows again and again.
@@ -73,7 +73,7 @@ class Cells:
         for cell in range(8):
             windows = np.flatnonzero(held[cell])
             totals[windows] += self._sums.take(slots[cell].take(windows), axis=0)
-        return fit_windows(totals, levels, corners)
+        return fit_windows(totals, levels, corners, self._narrow)
 
     def _store(self, codes: np.ndarray, totals: np.ndarray) -> None:
         slots, keys = self._locate(codes)
@@ -101,7 +101,9 @@ def moments(quanta: np.ndarray) -> np.ndarray:
     return np.vstack([np.ones_like(quanta[:1]), quanta, quanta[_PAIRS[0]] * quanta[_PAIRS[1]]])
 
 
-def fit_windows(totals: np.ndarray, levels: np.ndarray, corners: np.ndarray) -> np.ndarray:
+def fit_windows(
+    totals: np.ndarray, levels: np.ndarray, corners: np.ndarray, narrow: float = 0.0
+) -> np.ndarray:
     """(N, 8) from the (N, MOMENTS) sums over windows: what `Cells.planes` gives, and padding."""
     planes = np.zeros((len(totals), 8), np.float32)
     planes[:, 6] = np.inf
@@ -118,8 +120,10 @@ def fit_windows(totals: np.ndarray, levels: np.ndarray, corners: np.ndarray) -> 
     covariance = (seconds.astype(single) / weight - rest[i] * rest[j]) * (quantum * quantum)
     with np.errstate(all="ignore"):
         normal, thickness, width = flattest(*covariance)
-    least_width = single(method.LEAST_WIDTH**2) * (1 << 2 * levels).astype(single)
-    flat = (width > least_width + single(method.TRACE_WIDTH**2)) & np.isfinite(normal[0])
+        width, edge = np.sqrt(width - single(method.TRACE_WIDTH**2)), (1 << levels).astype(single)
+    flat = (width > single(method.LEAST_WIDTH) * edge) & np.isfinite(normal[0])
+    lacking = np.maximum(single(method.FULL_WIDTH) * edge - width, 0)
+    thickness += single(narrow) * lacking * lacking
     planes[full[flat], :7] = np.vstack([normal, (near + rest) * quantum, thickness]).T[flat]
     return planes
 

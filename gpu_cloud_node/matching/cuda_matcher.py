@@ -17,7 +17,9 @@ from .method import (
     LEVELS,
     MOST_GUESSES,
     MOST_POINTS,
+    NO_CAUTION,
     UNTIMED,
+    Caution,
     DevicePoints,
     Fit,
     Motion,
@@ -30,7 +32,9 @@ _SLOTS = 1 << method.SLOT_BITS
 
 
 class CudaMatcher:
-    def __init__(self, cell: float, device: Device, fixed: Any = None) -> None:
+    def __init__(
+        self, cell: float, device: Device, fixed: Any = None, caution: Caution = NO_CAUTION
+    ) -> None:
         """With a `fixed` map, as cells.cu's struct, it aligns to that, not to what is inserted."""
         self._device, self._stream, self._memory = device.gpu, device.stream, DeviceMemory()
         self._cell, structs = cell, kernels.source().structs
@@ -42,7 +46,7 @@ class CudaMatcher:
             self._answered = PinnedBuffer(ctypes.sizeof(structs["Answer"]) * MOST_GUESSES)
             tags, sums = allocate(2 * 8 * _SLOTS), allocate(8 * method.MOMENTS * _SLOTS)
             claims = tags + 8 * _SLOTS
-            self.map = structs["Map"](tags, claims, sums, cell, 1 / cell)
+            self.map = structs["Map"](tags, claims, sums, cell, 1 / cell, *caution)
             if fixed is not None:
                 self.map.fixed = fixed
             self._uploaded = allocate(16 * MOST_POINTS)
@@ -129,19 +133,17 @@ class CudaMatcher:
             self._stream.synchronize()
         self._inserting = False
         answers = self._answers[:count].copy()
-        return [
-            method.fit_of(
-                Motion(pose.reshape(4, 4), twist),
-                bool(converged),
-                iterations,
-                sums.take(kernels.SYSTEM),
-                sums.take(kernels.OFFERED),
-                sums.take(kernels.AGREED),
-                sums[-4:].tolist(),
-                self._cell,
-            )
-            for (pose, twist), sums, converged, iterations in answers.tolist()
-        ]
+        motions, sums = answers["motion"], answers["sums"]
+        return method.fits_of(
+            map(Motion, motions["pose"].reshape(-1, 4, 4), motions["twist"]),
+            answers["converged"],
+            answers["iterations"],
+            sums.take(kernels.SYSTEM, axis=1),
+            sums.take(kernels.OFFERED, axis=1),
+            sums.take(kernels.AGREED, axis=1),
+            sums[:, -4:],
+            self._cell,
+        )
 
     def _start(
         self, job: "_Block", guesses: int, key: tuple[int, ...], make: Callable[[], list[Launch]]

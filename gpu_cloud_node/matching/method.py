@@ -9,7 +9,7 @@ same order on both backends. What is summed is first rounded to integers. Only t
 step are float64, which robots' GPUs run slowly.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -34,6 +34,7 @@ LEAST_POINTS = 10  # in a window with a plane
 # moves with the sensor. Both are standard deviations, and they add as such.
 LEAST_WIDTH = 0.15  # in the level's cells
 TRACE_WIDTH = 0.25  # in finest cells
+FULL_WIDTH = 0.4  # in the level's cells; see `Caution`. A patch that fills its window has 0.58.
 # A match's variance is NOISE**2 + THICKNESS_WEIGHT * the variance of the window across its plane.
 NOISE = 0.04  # in finest cells
 THICKNESS_WEIGHT = 16.0  # a thick plane is often a corner, whose errors do not average out
@@ -90,6 +91,20 @@ class Timing(NamedTuple):
 
 
 UNTIMED = Timing()
+
+
+class Caution(NamedTuple):
+    """For a map that grows by the poses that it gives, where a small bias adds up.
+
+    Range noise tilts the narrow patches at the edge of what has been seen. Each sweep would
+    continue their slope, most of all from far away, until a flat floor bends upwards.
+    """
+
+    narrow: float = 0.0  # times the square of what a patch lacks of FULL_WIDTH counts as thickness
+    grazing: float = 0.0  # a grazing beam's error across its plane, as a share of its range
+
+
+NO_CAUTION = Caution()
 
 
 class Schedule(NamedTuple):
@@ -158,19 +173,20 @@ def units(cell: float, half: float) -> np.ndarray:
     return np.array([*of_pose, *(each * half for each in of_pose), 1.0]) / WHOLE
 
 
-def fit_of(
-    motion: Motion,
-    converged: bool,
-    iterations: int,
+def fits_of(
+    motions: Iterable[Motion],
+    converged: np.ndarray,
+    iterations: np.ndarray,
     system: np.ndarray,
     offered: np.ndarray,
     agreed: np.ndarray,
-    counts: Sequence[float],
+    counts: np.ndarray,
     cell: float,
-) -> Fit:
-    """`system` is in metres already. The other sums are over rounded rows."""
+) -> list[Fit]:
+    """Arrays have a row for each guess. `system` is in metres; other sums are of rounded rows."""
     scale = np.array([LONGEST_ARM * cell] * 3 + [1.0] * 3) / (WHOLE * EVEN_NOISE)
-    offered, agreed = offered * scale[3] ** 2, agreed * scale * scale[:, None]
-    cost, hessian = counts[0] / WHOLE * KERNEL_WIDTH**2 / 2, system[:-1, :-1]
-    sums = hessian, system[:-1, -1], offered, agreed, float(cost)
-    return Fit(motion, converged, iterations, *sums, *map(int, counts[1:]))
+    offered, agreed = offered * scale[3] ** 2, agreed * (scale * scale[:, None])
+    costs = (counts[:, 0] * (KERNEL_WIDTH**2 / 2 / WHOLE)).tolist()
+    ends = motions, converged.astype(bool).tolist(), iterations.tolist()
+    sums = system[:, :-1, :-1], system[:, :-1, -1], offered, agreed, costs
+    return list(map(Fit, *ends, *sums, *counts[:, 1:].T.astype(int).tolist()))

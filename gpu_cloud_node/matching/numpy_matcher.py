@@ -1,6 +1,5 @@
 """Alignment on NumPy. `align.cu` is its twin."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,16 +9,31 @@ from ..stages.sample import sample
 from . import method
 from .cells import Cells
 from .fixed import FixedMap
-from .method import LEVELS, UNKNOWNS, UNTIMED, WHOLE, Fit, Motion, Prior, Schedule, Timing
+from .method import (
+    LEVELS,
+    NO_CAUTION,
+    UNKNOWNS,
+    UNTIMED,
+    WHOLE,
+    Caution,
+    Fit,
+    Motion,
+    Prior,
+    Schedule,
+    Timing,
+)
 
 single = np.float32
 _EDGES = single(2) ** np.arange(LEVELS, dtype=single)
+_AT_ONCE = 4096  # samples, over all guesses that iterate together; their arrays fit the cache
 
 
 class NumpyMatcher:
-    def __init__(self, cell: float, fixed: FixedMap | None = None) -> None:
+    def __init__(
+        self, cell: float, fixed: FixedMap | None = None, caution: Caution = NO_CAUTION
+    ) -> None:
         """With a `fixed` map it aligns to that, and not to what is inserted."""
-        self._cell, self.cells = cell, Cells()
+        self._cell, self.cells, self._grazing = cell, Cells(caution.narrow), single(caution.grazing)
         self._map = fixed or self.cells
         self.load(np.empty((0, 4), single))
 
@@ -40,38 +54,54 @@ class NumpyMatcher:
         squared, limit = _dot(points, points), single((reach / self._cell) ** 2)
         first_level = sum((squared > limit * single(4**level) for level in range(LEVELS)), 0)
         origin = method.origin_of(motion.pose[:3, 3], self._cell)
-        placed = self._place(points, times, motion, origin)[1]
+        placed = self._place(points, times, motion.pose[None], motion.twist[None], origin)[1][:, 0]
         quanta = np.rint(placed * single(2**method.QUANTUM_BITS)).astype(np.int64)
         quanta += origin[:, None] << method.QUANTUM_BITS
         self.cells.insert(quanta, np.asarray(first_level), epoch)
 
     def align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
-        sampled = self._sampled(schedule.most)
-        return [self._iterate(sampled, guess, prior, schedule) for guess in guesses]
+        sampled, count = self._sampled(schedule.most), max(_AT_ONCE // schedule.most, 1)
+        turns = (guesses[n : n + count] for n in range(0, len(guesses), count))
+        return [fit for turn in turns for fit in self._iterate(sampled, turn, prior, schedule)]
 
     def _iterate(
-        self, sampled: tuple[np.ndarray, ...], motion: Motion, prior: Prior, schedule: Schedule
-    ) -> Fit:
-        (points, times, phases), cell = sampled, self._cell
-        origin, units = method.origin_of(motion.pose[:3, 3], cell), method.units(cell, self._half)
-        matches = _Matches(self._map, origin, phases)
-        moved, slack, rematch, iterations, converged = prior.offset, schedule.slack, True, 0, False
-        while iterations < schedule.steps and not converged:
-            local, placed = self._place(points, times, motion, origin)
-            if rematch:
-                matches.update(placed)
-            noise = single(method.NOISE * method.NOISE + slack * slack)
-            scale = np.append(units[:-1] / float(np.sqrt(noise)), units[-1])
-            sums = matches.linearize(local, placed, motion.pose, noise) * scale[:, None] * scale
-            hessian, gradient = sums[:-1, :-1], sums[:-1, -1]
-            step, length = _step(hessian, gradient + prior.information @ moved, prior.information)
-            motion = Motion(motion.pose @ poses.exp(step[:6]), motion.twist + step[6:])
-            moved, length, iterations = moved + step, length / cell, iterations + 1
-            converged = not slack and length < method.TOLERANCE
-            rematch = rematch and (slack > 0 or length >= method.KEEP_MATCHES)
-            slack = min(slack, max(slack / 4, 4 * length))
-            slack = slack if slack >= method.LEAST_SLACK else 0.0
-        return method.fit_of(motion, converged, iterations, sums, *matches.evidence(), cell)
+        self,
+        sampled: tuple[np.ndarray, ...],
+        guesses: Sequence[Motion],
+        prior: Prior,
+        schedule: Schedule,
+    ) -> list[Fit]:
+        """A guess that has converged stays where its last step began, and so keeps its sums."""
+        (points, times, phases), cell, count = sampled, self._cell, len(guesses)
+        pose, twist = map(np.array, zip(*guesses))
+        origins, units = method.origin_of(pose[:, :3, 3], cell), method.units(cell, self._half)
+        matches, ends = _Matches(self._map, origins, phases, self._grazing), list(guesses)
+        moved, slack = np.tile(prior.offset, (count, 1)), np.full(count, schedule.slack)
+        rematch, going, iterations = np.ones(count, bool), list(range(count)), np.zeros(count, int)
+        for _ in range(schedule.steps):
+            local, placed = self._place(points, times, pose, twist, origins)
+            if rematch.any():
+                matches.update(placed, rematch)
+            noise = (method.NOISE * method.NOISE + slack * slack).astype(single)
+            scale = units / np.sqrt(noise)[:, None]
+            scale[:, -1] = units[-1]
+            sums = matches.linearize(local, placed, pose, noise) * scale[:, None] * scale[..., None]
+            steps, lengths = _steps(sums, moved, prior.information)
+            for n in going.copy():
+                step, length = steps[n], lengths[n] / cell
+                ends[n] = Motion(pose[n] @ poses.exp(step[:6]), twist[n] + step[6:])
+                iterations[n] += 1
+                if not slack[n] and length < method.TOLERANCE:
+                    going.remove(n)
+                    continue
+                (pose[n], twist[n]), moved[n] = ends[n], moved[n] + step
+                rematch[n] &= slack[n] > 0 or length >= method.KEEP_MATCHES
+                left = min(slack[n], max(slack[n] / 4, 4 * length))
+                slack[n] = left if left >= method.LEAST_SLACK else 0.0
+            if not going:
+                break
+        converged = np.array([n not in going for n in range(count)])
+        return method.fits_of(ends, converged, iterations, sums, *matches.evidence(), cell)
 
     def _sampled(self, most: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """(3, N) points in finest cells, their times, and those again from -1 to 1."""
@@ -91,89 +121,105 @@ class NumpyMatcher:
         return points * per_metre, times, phases
 
     def _place(
-        self, local: np.ndarray, times: np.ndarray, motion: Motion, origin: np.ndarray
+        self,
+        points: np.ndarray,
+        times: np.ndarray,
+        pose: np.ndarray,
+        twist: np.ndarray,
+        origins: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The points at time 0 in their own frame, and in the map from `origin`."""
-        if motion.twist.any() and times.any():
+        """(3, guesses, N): points at time 0 in their own frame, and in the map from `origins`."""
+        local = points[:, None]
+        if twist.any() and times.any():
             # To second order: 1 mm off at 25 m for a sweep at 1.2 rad/s.
-            turn, move = motion.twist[:3].astype(single), motion.twist[3:, None] / self._cell
+            turn, move = twist.T[:3, :, None].astype(single), twist.T[3:, :, None] / self._cell
             velocity = _cross(turn, local) + move.astype(single)
             local = local + times * (velocity + times / 2 * _cross(turn, velocity))
-        pose = motion.pose[:3, :, None].astype(single)
-        pose[:, 3, 0] = motion.pose[:3, 3] / self._cell - origin
-        return local, _transform(pose, local)
+        rows = pose[:, :3].astype(single)
+        rows[:, :, 3] = pose[:, :3, 3] / self._cell - origins
+        return local, _transform(rows.transpose(1, 2, 0)[..., None], local)
 
 
 class _Matches:
-    """Each sample's window and plane at each level, as (LEVELS, N) arrays."""
+    """Each sample's window and plane, as (guesses, LEVELS, N) arrays."""
 
-    def __init__(self, cells: Cells | FixedMap, origin: np.ndarray, phases: np.ndarray) -> None:
-        self._cells, self._origin, self._phases = cells, origin[:, None], phases
-        self._corners = np.full((3, LEVELS, len(phases)), np.nan, single)
-        self._planes = np.empty((7, LEVELS, len(phases)), single)
+    def __init__(
+        self, cells: Cells | FixedMap, origins: np.ndarray, phases: np.ndarray, grazing: np.float32
+    ) -> None:
+        self._cells, self._phases, self._grazing = cells, phases, grazing
+        self._origins = (origins.T[:, :, None] >> np.arange(LEVELS)).reshape(3, -1)
+        self._corners = np.full((3, len(origins), LEVELS, len(phases)), np.nan, single)
+        self._planes = np.empty((7, *self._corners.shape[1:]), single)
 
-    def update(self, placed: np.ndarray) -> None:
-        corners = np.rint(placed[:, None] / _EDGES[:, None])
+    def update(self, placed: np.ndarray, wanted: np.ndarray) -> None:
+        """For the guesses that are `wanted`, look up the windows that have changed."""
+        corners = np.rint(placed[:, :, None] / _EDGES[:, None])
         x, y, z = corners != self._corners
-        new, self._corners = np.flatnonzero(x | y | z), corners
-        levels, corners = new // max(len(self._phases), 1), corners.reshape(3, -1).take(new, axis=1)
-        planes = self._cells.planes(levels, corners.astype(np.int64) + (self._origin >> levels))
+        new, self._corners = np.flatnonzero((x | y | z) & wanted[:, None, None]), corners
+        rows, corners = new // max(len(self._phases), 1), corners.reshape(3, -1).take(new, axis=1)
+        levels, origins = rows % LEVELS, self._origins.take(rows, axis=1)
+        planes = self._cells.planes(levels, corners.astype(np.int64) + origins)
         planes[3:6] += corners * _EDGES.take(levels)
         self._planes.reshape(7, -1)[:, new] = planes
 
     def linearize(
-        self, local: np.ndarray, placed: np.ndarray, pose: np.ndarray, noise: np.float32
+        self, local: np.ndarray, placed: np.ndarray, pose: np.ndarray, noise: np.ndarray
     ) -> np.ndarray:
-        """The sums over the products of the rounded rows, 13x13."""
+        """The sums over the products of the rounded rows, 13x13 for each guess."""
         normal, mean, thickness = self._planes[:3], self._planes[3:6], self._planes[6]
-        turned = _dot(pose[:3, :3, None, None].astype(single), normal)
+        local, placed, noise = local[:, :, None], placed[:, :, None], noise[:, None, None]
+        turned = _dot(pose[:, :3, :3].transpose(1, 2, 0)[..., None, None].astype(single), normal)
         lever = _cross(local * single(1 / method.LONGEST_ARM), turned)
-        residual, ranges = _dot(normal, placed[:, None] - mean), np.sqrt(_dot(local, local))
+        residual, squared = _dot(normal, placed - mean), _dot(local, local)
+        ranges = np.sqrt(squared)
         variance = single(method.THICKNESS_WEIGHT) * thickness + noise
+        if self._grazing:  # `along` is the squared cosine of the angle between beam and plane
+            along = _dot(lever, lever) * single(method.LONGEST_ARM**2) / np.maximum(squared, 1)
+            variance += np.square(self._grazing * ranges * along * along)
         excess = residual * residual / (single(method.KERNEL_WIDTH**2) * variance)
         kept = 1 / (1 + excess)
         bound = single(WHOLE * method.LONGEST_ARM) / np.maximum(ranges, single(method.LONGEST_ARM))
         share = np.minimum(ranges / single(method.FULL_RANGE), 1)
         root = np.sqrt(share * noise / variance) * kept * bound
         self._last = turned, lever, residual, bound, (share, excess, kept)
-        parts = [root * lever, root * turned, [root * (residual / np.sqrt(noise))]]
+        parts = [root * lever, root * turned, (root * (residual / np.sqrt(noise)))[None]]
         if not self._phases.any():
-            sums = np.zeros((UNKNOWNS + 1, UNKNOWNS + 1))
+            sums = np.zeros((len(pose), UNKNOWNS + 1, UNKNOWNS + 1))
             sums[_WITHOUT_TWIST] = _products(parts)
             return sums
         timed = root * self._phases
         return _products([*parts[:2], timed * lever, timed * turned, parts[2]])
 
-    def evidence(self) -> tuple[np.ndarray, np.ndarray, list[float]]:
+    def evidence(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The other sums of the last `linearize`, which only the verdict needs."""
         turned, lever, residual, bound, (share, excess, kept) = self._last
         least, covered = single(method.EVEN_NOISE**2), self._planes[6] < np.inf
         even = np.sqrt(least / (self._planes[6] + least)) * bound
         near = covered & (np.abs(residual) < single(method.INLIER_DISTANCE))
-        cost = np.rint(share * excess * kept * single(WHOLE)).sum(dtype=np.float64)
-        counts = [cost, near.any(axis=0).sum(), covered.any(axis=0).sum(), len(self._phases)]
+        counts = np.full((len(near), 4), float(len(self._phases)))
+        counts[:, 0] = np.rint(share * excess * kept * single(WHOLE)).sum((1, 2), np.float64)
+        counts[:, 1], counts[:, 2] = (each.any(axis=1).sum(axis=1) for each in (near, covered))
         offered, even = _products([even * turned]), even * near
         return offered, _products([even * lever, even * turned]), counts
 
 
-_WITHOUT_TWIST = np.ix_(*[[0, 1, 2, 3, 4, 5, UNKNOWNS]] * 2)
+_WITHOUT_TWIST = (..., *np.ix_(*[[0, 1, 2, 3, 4, 5, UNKNOWNS]] * 2))
 
 
-def _products(parts: Sequence[Sequence[np.ndarray] | np.ndarray]) -> np.ndarray:
+def _products(parts: Sequence[np.ndarray]) -> np.ndarray:
     """Float64 holds these integers' products exactly, so BLAS agrees with the kernel."""
-    columns = [column.ravel() for part in parts for column in part]
-    rows = np.empty((len(columns), len(columns[0])))
-    for row, column in zip(rows, columns):
-        row[:] = np.rint(column, out=column)
-    return rows @ rows.T
+    columns = np.concatenate([np.rint(part, out=part) for part in parts], dtype=np.float64)
+    rows = columns.reshape(*columns.shape[:2], -1).swapaxes(0, 1)
+    return np.array([each @ each.T for each in rows])
 
 
-def _step(hessian: np.ndarray, gradient: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, float]:
-    """The Gauss-Newton step, and about how many metres it moves a point."""
-    traces = (hessian.diagonal().reshape(4, 3).sum(axis=1) + 1e-9).repeat(3)
-    damped = hessian + prior + np.diag(method.DAMPING * traces + method.LEAST_DAMPING)
-    step = -np.linalg.solve(damped, gradient)
-    return step, math.sqrt((step * step) @ traces / traces[3])
+def _steps(sums: np.ndarray, moved: np.ndarray, prior: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each guess's Gauss-Newton step, and about how many metres it moves a point."""
+    hessian, gradient = sums[:, :-1, :-1], sums[:, :-1, -1] + moved @ prior.T
+    traces = (hessian.diagonal(0, 1, 2).reshape(-1, 4, 3).sum(axis=2) + 1e-9).repeat(3, axis=1)
+    damping = (method.DAMPING * traces + method.LEAST_DAMPING)[:, None] * np.eye(UNKNOWNS)
+    steps = -np.linalg.solve(hessian + prior + damping, gradient[..., None])[..., 0]
+    return steps, np.sqrt((steps * steps * traces).sum(axis=1) / traces[:, 3])
 
 
 def _cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -191,5 +237,5 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _transform(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """By (3, 4, 1 or N) poses."""
+    """By (3, 4, ...) poses, whose last axes broadcast with those of the (3, ...) points."""
     return _dot(poses.swapaxes(0, 1), points) + poses[:, 3]

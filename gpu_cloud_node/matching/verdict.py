@@ -1,5 +1,6 @@
 """Whether an alignment can be trusted, and in which directions. Both backends share this."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,33 +24,47 @@ class Verdict(NamedTuple):
     weak: np.ndarray  # (6, K): small motions that the scene does not determine
 
     def is_credible(self, agreement: float, inlier_share: float) -> bool:
-        """A wrong pose in a street still fits the road, so a count of inliers is not enough.
-
-        In every direction, they also have to give the share `agreement` of the information.
-        """
         fit = self.fit
-        if fit.inliers < max(LEAST_INLIERS, inlier_share * fit.samples):
-            return False
-        excess = fit.agreed[3:, 3:] - agreement * fit.offered
-        (a, b, c), (_, d, e), (_, _, f) = excess.tolist()
-        # The margin keeps a direction with no information from deciding.
-        margin = (1 - agreement) * _WEAK_SHARE * float(fit.offered.trace())
-        a, d, f = a + margin, d + margin, f + margin
-        return a > 0 and a * d > b * b and (a * d - b * b) * (a * f - c * c) > (a * e - b * c) ** 2
+        enough = fit.inliers >= max(LEAST_INLIERS, inlier_share * fit.samples)
+        return enough and bool(_agreements([fit])[0] > agreement)
+
+
+def scores(fits: Sequence[Fit]) -> list[float]:
+    """From 0 to 1: the share of inliers, which points on nothing lower, times the agreement."""
+    shares = [fit.inliers / fit.samples if fit.inliers >= LEAST_INLIERS else 0.0 for fit in fits]
+    return (_agreements(fits) * shares).tolist()
+
+
+def _agreements(fits: Sequence[Fit]) -> np.ndarray:
+    """The least share, over all directions, that the inliers have of all matches' information.
+
+    A wrong pose in a street still fits the road, so a count of inliers is not enough.
+    """
+    offered = np.array([fit.offered for fit in fits])
+    agreed = np.array([fit.agreed[3:, 3:] for fit in fits])
+    # The margin keeps a direction with no information from deciding.
+    margin = (_WEAK_SHARE * offered.trace(0, 1, 2) + 1e-9)[:, None, None] * np.eye(3)
+    whiten = np.linalg.inv(np.linalg.cholesky(offered + margin))
+    return np.linalg.eigvalsh(whiten @ (agreed + margin) @ whiten.swapaxes(1, 2))[:, 0]
 
 
 def solve(
-    matcher: Matcher, guess: Motion, prior: Prior, schedule: Schedule, cell: float
+    matcher: Matcher,
+    guess: Motion,
+    prior: Prior,
+    schedule: Schedule,
+    cell: float,
+    weak_share: float = _WEAK_SHARE,
 ) -> Verdict:
     """Align. Where the scene leaves directions open, do it again with those held at the guess."""
     [fit] = matcher.align([guess], prior, schedule)
     if fit.inliers < LEAST_INLIERS:
         return Verdict(fit._replace(motion=guess), prior.information, np.eye(6))
     turns, shifts = fit.agreed.diagonal().reshape(2, 3).sum(axis=1).tolist()
-    turns = max(turns * _TURN_SCALE, shifts * (_LEAST_LEVER * cell) ** 2 / _WEAK_SHARE)
+    turns = max(turns * _TURN_SCALE, shifts * (_LEAST_LEVER * cell) ** 2 / weak_share)
     scale = np.repeat([turns**0.5, shifts**0.5], 3)[:, None]
     shares, directions = np.linalg.eigh(fit.agreed / (scale * scale.T))
-    weak = directions[:, shares < _WEAK_SHARE]
+    weak = directions[:, shares < weak_share]
     if weak.size:
         strength = _HOLD * fit.hessian[3:6, 3:6].trace() / scale[3, 0] ** 2
         hold = strength * (weak * scale) @ (weak * scale).T

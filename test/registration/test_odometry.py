@@ -205,15 +205,14 @@ def test_in_a_new_place_the_map_starts_again(make):
     assert_near(found[-1].pose, np.eye(4), 0.03, 0.2)
 
 
-def test_a_time_jump_or_a_request_resets_it(make, caplog):
+def test_time_going_back_or_a_request_resets_it(make, caplog):
     taken, pipeline = sweeps(CIRCLE)[:2], make()
     first = follow(pipeline, taken)
     again = follow(pipeline, taken)
     pipeline.reset_odometry()
     asked = follow(pipeline, sweeps(CIRCLE)[2:4])
-    ahead = follow(pipeline, sweeps(CIRCLE, 2, 50))
     assert np.array_equal(again[1].pose, first[1].pose) and "jump" in caplog.text
-    for resets, found in enumerate((first, again, asked, ahead)):
+    for resets, found in enumerate((first, again, asked)):
         assert_follows(found, truth(taken), 0.15, 0.5)
         assert found[1].resets == resets
 

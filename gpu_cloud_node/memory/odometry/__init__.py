@@ -1,6 +1,5 @@
 """The sensor's path, from its own sweeps. This is its part in a frame; `tracker.py` finds poses."""
 
-import logging
 from contextlib import suppress
 from dataclasses import replace
 
@@ -23,8 +22,6 @@ from .odometry import Odometry
 from .parameters import PARAMETERS
 from .sweep import Sweep
 from .tracker import Tracker
-
-_log = logging.getLogger("gpu_cloud_node")
 
 POSES = Product("lidar_odom", "odometry", "odometry")
 LINKS = Product("/tf", "transform", "odometry")
@@ -74,7 +71,11 @@ class LidarOdometry(Memory):
         self._tracker.set_cell(declared.settings["registration.cell_size"])
 
     def predict(self, frame: Frame) -> None:
-        self._check_continuity(frame.inputs)
+        clouds = [scan.cloud for scan in frame.inputs.scans.values()]
+        if any(cloud.fields for cloud in clouds):
+            stamp_ns = min(cloud.stamp_ns for cloud in clouds)
+            self._tracker.expect(stamp_ns, self._frame_id(frame.inputs))
+        self._tracker.max_gap = self.declared.settings["odometry.max_gap"]
         if self.declared.moves_points:
             self._deskew(frame)
 
@@ -90,10 +91,12 @@ class LidarOdometry(Memory):
             duration=samples.end - samples.start,
             points=samples.rows,
             on_device=DevicePoints(samples.address, len(samples.rows)) if samples.address else None,
-            applied=self._applied if deskews and samples.deskewed else STILL,
         )
-        if guide := self._guide(frame.inputs, samples.deskewed and not deskews):
-            sweep = guide.add_to(sweep, self._tracker.last)
+        if guide := self._guide(frame.inputs):
+            if samples.deskewed:
+                sweep = sweep._replace(applied=guide.applied(sweep))
+            if not deskews:
+                sweep = sweep._replace(aid=guide.aid(sweep, self._tracker.state))
         frame.odometry = replace(self._tracker.track(sweep), fixed_frame=self.declared.gives)
         if deskews and self._tracker.twist is not None:
             frame.not_deskewed = ""
@@ -143,29 +146,6 @@ class LidarOdometry(Memory):
                 place: fixed_from_output @ self._mount(inputs, place) for place in inputs.scans
             }
 
-    def _check_continuity(self, inputs: Inputs) -> None:
-        """A jump in the stamps or a new frame resets, unless the next cloud shows it a stray."""
-        last, earlier = self._tracker.last, self._tracker.before_last
-        if last is None or not any(scan.cloud.fields for scan in inputs.scans.values()):
-            return
-        stamp_ns = min([scan.cloud.stamp_ns for scan in inputs.scans.values()])
-        frame = self._frame_id(inputs)
-        if not (cause := self._break(last, stamp_ns, frame)):
-            return
-        if earlier and earlier.stamp_ns != stamp_ns and not self._break(earlier, stamp_ns, frame):
-            _log.warning("odometry goes on from before the last cloud, which was a stray")
-            self._tracker.forget_last()
-        else:
-            _log.warning("odometry starts again: %s", cause)
-            self._tracker.reset(undoable=True)
-
-    def _break(self, sweep: Sweep, stamp_ns: int, frame: str) -> str:
-        """Why a cloud cannot follow this sweep, or "" if it can."""
-        gap = (stamp_ns - sweep.stamp_ns) * 1e-9
-        if not 0 <= gap <= self.declared.settings["odometry.max_gap"]:
-            return f"the clouds' stamps jump by {gap:+.3f} s"
-        return "" if frame == sweep.frame_id else f"the frame is {frame!r}, not {sweep.frame_id!r}"
-
     def _deskew(self, frame: Frame) -> None:
         """Give the scans the latest twist as their motion."""
         twist, inputs = self._tracker.twist, frame.inputs
@@ -176,15 +156,15 @@ class LidarOdometry(Memory):
         frame.inputs = inputs._replace(scans=scans)
 
     def _skew(self, sweep: Sweep) -> float:
-        left = (self._tracker.twist - sweep.applied) * (abs(sweep.middle) + sweep.duration / 2)
+        left = (self._tracker.twist - self._applied) * (abs(sweep.middle) + sweep.duration / 2)
         return float(_RANGE * (left[:3] @ left[:3]) ** 0.5 + (left[3:] @ left[3:]) ** 0.5)
 
-    def _guide(self, inputs: Inputs, has_deskewed: bool) -> Guide | None:
+    def _guide(self, inputs: Inputs) -> Guide | None:
         for place, scan in inputs.scans.items():
-            if scan.motion is not None and not self.declared.moves_points:
+            if scan.motion is not None:
                 with suppress(CloudError):  # the deskew stage has reported it
                     mount = self._mount(inputs, place)
-                    return Guide(scan, mount, self.declared.settings, has_deskewed)
+                    return Guide(scan, mount, self.declared.settings)
         return None
 
     def _frame_id(self, inputs: Inputs) -> str:

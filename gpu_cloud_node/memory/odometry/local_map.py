@@ -1,0 +1,72 @@
+"""The map of the latest sweeps, on whichever device there is."""
+
+from ...backends.device import Device, Resident
+from ...matching import make_matcher
+from ...matching.method import Caution, Matcher
+from .sweep import State, between, length
+
+MOST_MAPPED = 16384  # samples of a sweep
+_CAUTION = Caution(narrow=4.0, grazing=0.005)
+_REACH = 160  # in a level's cells; further out, a sweep is too sparse to fill them
+_LAST_EPOCH = 1 << 22  # the map starts again before its tags overflow: 1,000 km by default
+_FOLLOWS = 0.3  # how much of the usual score each new one makes up
+
+
+class LocalMap:
+    """Its methods belong within `Device.run`. It takes no memory until it is first used."""
+
+    def __init__(self, cell: float, device: Device) -> None:
+        self.cell, self._device = cell, device
+        self._matcher = Resident(
+            device, lambda on: make_matcher(self.cell, on, _CAUTION), self._refill
+        )
+        self._travelled = 0.0
+        self.last: State | None = None  # the latest sweep in it
+        self.sweeps = 0
+        self.usual = 0.0  # the score of the sweeps that matched it lately
+
+    @property
+    def matcher(self) -> Matcher:
+        return self._matcher.state
+
+    def load(self, state: State) -> Matcher:
+        """The matcher, with this sweep as its cloud."""
+        matcher, sweep = self.matcher, state.sweep
+        is_there = sweep.on_device is not None and self._device.backend == "cuda"
+        matcher.load(sweep.on_device if is_there else sweep.points, state.course.timing)
+        return matcher
+
+    def start(self, state: State) -> None:
+        self.last, self.sweeps, self.usual = state, 1, 0.0
+        self._refill()
+
+    def add(self, state: State, score: float) -> None:
+        assert self.last is not None
+        travelled = self._travelled + length(between(self.last.pose, state.pose), 0.0)
+        if travelled < _LAST_EPOCH * self.cell:
+            self._insert(self.load(state), state, travelled)
+            self.last = state
+        else:
+            self.last = state
+            self._refill()
+        self.usual += (score - self.usual) * (_FOLLOWS if self.usual else 1.0)
+        self.sweeps += 1
+
+    def forget(self) -> None:
+        self.last, self.sweeps = None, 0
+
+    def close(self) -> None:
+        """Free its memory. If it is used again, it holds the last sweep alone."""
+        self._matcher.close()
+
+    def _refill(self) -> None:
+        matcher = self.matcher
+        matcher.clear()
+        if self.last is not None:  # from the host, as the device has a later cloud by now
+            matcher.load(self.last.sweep.points, self.last.course.timing)
+            self._insert(matcher, self.last, 0.0)
+
+    def _insert(self, matcher: Matcher, state: State, travelled: float) -> None:
+        """An epoch is a cell of travel, so a robot that stands forgets nothing."""
+        matcher.insert(state.motion, int(travelled / self.cell), MOST_MAPPED, _REACH * self.cell)
+        self._travelled = travelled
