@@ -3,6 +3,8 @@
 PYTHON ?= python3
 ROS ?= $(if $(ROS_DISTRO),sourced,jazzy)
 VENV ?= .venv
+# Test processes. Many tests wait for a node, so there are more than cores; 0 runs them in this one.
+JOBS ?= 4
 
 BIN := $(VENV)/bin
 SETUP := $(PYTHON) requirements/install.py $(VENV) $(ROS)
@@ -20,7 +22,7 @@ demo:
 
 test:
 	@$(SETUP) test
-	@$(BIN)/python -m pytest $(ARGS)
+	@$(BIN)/python -m pytest -n $(JOBS) --dist worksteal $(ARGS)
 
 test-gpu: export GPU_CLOUD_REQUIRE_GPU = 1
 test-gpu: test

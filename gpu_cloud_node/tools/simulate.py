@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..formats.messages import CLOUD, encode_cloud, typestore
+from ..formats.messages import CLOUD, encode, typestore
 from ..optional import require
 from .errors import ToolError
 from .files.replacing import check_output
@@ -64,4 +64,4 @@ def _drive(robot: Robot, sweeps: int) -> Iterator[tuple[float, str, bytes]]:
         while seconds < (index + 1) / lidar.rate:
             seconds, topic, msg = next(motion)
             yield seconds, topic, store.serialize_cdr(msg, TYPES[topic])
-        yield seconds, "/points", encode_cloud(lidar.sweep(index).cloud, ros1=False)
+        yield seconds, "/points", encode("cloud", lidar.sweep(index).cloud, ros1=False)

@@ -102,7 +102,7 @@ def test_deep_queues_get_every_frame_served_though_each_outlasts_the_window(rig)
 
 def test_the_ground_topic_cannot_be_an_input(rig):
     settings = merging("front", "ground", **{"ground.mode": "height"})
-    assert f"{rig.namespace}/ground is both an input and the output" in rig.refused(settings)
+    assert "'ground' is both an input and the output" in rig.refused(settings)
 
 
 def test_sensors_are_deskewed_to_the_earliest_stamp(rig):

@@ -155,7 +155,7 @@ def test_force_replaces_a_folder_whole(process):
 def test_an_interruption_leaves_the_old_output(process, monkeypatch, request, sign, source):
     drive().save(Path("bag"), "sqlite3")
     process(source, "out")
-    before, calls, real = on_disk(), [], Pipeline.process
+    before, calls, real = on_disk(), [], Pipeline.steps
 
     def interrupted_on_the_second(*args, **options):
         if calls:
@@ -165,7 +165,7 @@ def test_an_interruption_leaves_the_old_output(process, monkeypatch, request, si
 
     inherited = signal.signal(sign, signal.SIG_DFL)  # a background job ignores some
     request.addfinalizer(lambda: signal.signal(sign, inherited))
-    monkeypatch.setattr(Pipeline, "process", interrupted_on_the_second)
+    monkeypatch.setattr(Pipeline, "steps", interrupted_on_the_second)
     assert process(source, "out", "--force", voxel__leaf_size=3).status == 130
     assert on_disk() == before
 

@@ -33,8 +33,8 @@ def on_disk(folder="."):
 
 
 def during_the_run(monkeypatch, action):
-    real = Pipeline.process
-    monkeypatch.setattr(Pipeline, "process", lambda *a, **k: (action(), real(*a, **k))[1])
+    real = Pipeline.steps
+    monkeypatch.setattr(Pipeline, "steps", lambda *a, **k: (action(), real(*a, **k))[1])
 
 
 @pytest.mark.parametrize("recording", [False, True])
