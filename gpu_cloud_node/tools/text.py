@@ -1,6 +1,8 @@
 """Text from files and users on its way to a terminal."""
 
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 
 def printable(text: object) -> str:
@@ -11,3 +13,20 @@ def printable(text: object) -> str:
 class PrintableFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
+
+
+@contextmanager
+def each_warning_once(kind_of: Callable[[str], str]) -> Iterator[None]:
+    """For a command that runs several pipelines on the same clouds."""
+    log, seen = logging.getLogger("gpu_cloud_node"), set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = (kind := kind_of(record.getMessage())) not in seen
+        seen.add(kind)
+        return new
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import Settings
+from gpu_cloud_node.formats import Style, write_file
 from gpu_cloud_node.settings.parameter_file import read_parameter_file
 from gpu_cloud_node.tools.files import read_clouds
+from gpu_cloud_node.tools.simulation import Lidar, rigid, street
 from gpu_cloud_node.tools.tune import picture
 from gpu_cloud_node.tools.tune.ros_yaml import edited_text, parameter_text
 from test.support import data_file
@@ -253,3 +255,26 @@ def test_a_value_that_serves_only_other_nodes_stays(tmp_path):
     path.write_text(section("/**", 0.3) + section("front", 0.2))
     text = edited_text(path, "/front", Settings({"voxel.leaf_size": 0.5}), {}, "tuned")
     assert text == "# tuned\n" + section("/**", 0.3) + section("front", 0.5)
+
+
+@pytest.mark.parametrize("up", ["[0, 0, 1]", "[0, 0, -1]"])
+def test_the_ground_table_shows_what_each_setting_keeps_and_loses(cli, up):
+    roll = np.pi * ("-" in up)
+    lidar = Lidar(street(), beams=64, columns=256, body_from_sensor=rigid((0, 0, 1), (roll, 0, 0)))
+    write_file(Path("a.pcd"), lidar.sweep().cloud, Style())
+    ground = {"ground__mode": "terrain", "ground__up": up, "voxel__mode": "none"}
+    out = cli("tune", "a.pcd", "--no-picture", "--leaves", 1, **ground).out
+    out = out.partition("Ground settings")[2]
+    strict, loose = row(out, "0.05"), row(out, "0.15")
+    assert strict[-3] <= 10 and 15 < loose[-3] <= 30  # cm, at 4 m
+    assert 10 <= strict[-1] <= 15 and 30 <= loose[-1] <= 50  # the ramp, in percent
+
+
+def test_the_leaf_stays_fine_enough_for_the_odometry_and_spares_other_outputs(cli):
+    given = {"odometry__enabled": True, "registration__cell_size": 0.4, "outputs__names": "near"}
+    write_file(Path("a.pcd"), FRONT.sweep().cloud, Style())
+    run = cli("tune", "a.pcd", "--target-points", 20, "--no-picture", "--leaves", 1, **given)
+    tuned = Settings.from_yaml("tuned.yaml")
+    assert "registration.cell_size" in run.log and "too coarse" in run.out
+    assert tuned["voxel.leaf_size"] == (0.4,) * 3
+    assert tuned.outputs["near"]["voxel.leaf_size"] == (0.1,) * 3

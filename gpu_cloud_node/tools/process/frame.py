@@ -36,11 +36,16 @@ class NamedScans(NamedTuple):
     def present(self) -> dict[int, Scan]:
         return {index: scan for index, scan in enumerate(self.scans) if scan is not None}
 
-    def mounts(self, settings: Settings) -> dict[int, np.ndarray]:
-        """output_from_sensor for each scan that is present, for the default output."""
-        fixed = settings["transform.source"] == "fixed"
-        own = {i: fixed_transform(settings, i) if fixed else IDENTITY for i in self.present}
-        return own | {i: s.transform for i, s in self.present.items() if s.transform is not None}
+    def mounts(self, settings: Settings, output: str = DEFAULT_OUTPUT) -> dict[int, np.ndarray]:
+        """output_from_sensor for each scan that is present. It is identity where TF has none."""
+        own, mounts = settings.every_output[output], {}
+        for place, scan in self.present.items():
+            found = (scan.own_frames or {}).get(output, {}).get(own["transform.target_frame"])
+            found = scan.transform if output == DEFAULT_OUTPUT else found
+            fixed = own["transform.source"] == "fixed"
+            plain = fixed_transform(own, place) if fixed else IDENTITY
+            mounts[place] = plain if found is None else found
+        return mounts
 
     def run(self, pipeline: Pipeline, ground: bool = True) -> Result:
         return self.steps(pipeline, ground)[0]

@@ -14,6 +14,7 @@ from ...errors import CloudError
 from ...optional import require
 from ...pipeline import Pipeline, Result
 from ...settings import Settings
+from ...stages.ground.viewpoint import hides_sensor
 from ..errors import ToolError
 from ..files.replacing import check_output
 from ..files.staging import Staged
@@ -27,16 +28,18 @@ from ..process.options import (
     set_values,
 )
 from ..process.sources import read_frames
-from ..text import printable
+from ..text import each_warning_once, printable
+from .ground import GroundStudy
 from .leaf import LeafStudy
 from .picture import draw_frame
-from .report import describe_layout, describe_output, describe_sweep
+from .report import describe_ground, describe_layout, describe_output, describe_sweep
 from .ros_yaml import SIGNATURE, edited_text, parameter_text
 
 _log = logging.getLogger("gpu_cloud_node")
 
 _LEAVES = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 _NEAR_ENOUGH = 0.1
+_RULE = "the odometry needs a leaf of at most registration.cell_size"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,20 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    seen: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        """Every leaf meets the same faults. Warnings that differ only in numbers are one."""
-        kind = re.sub(r"[-+.,\d]+", "", record.getMessage())
-        new = kind not in seen
-        seen.add(kind)
-        return new
-
-    _log.addFilter(is_new)
-    try:
+    with each_warning_once(lambda text: re.sub(r"[-+.,\d]+", "", text)):  # but for its numbers
         _tune(args)
-    finally:
-        _log.removeFilter(is_new)
     return 0
 
 
@@ -94,22 +85,21 @@ def _tune(args: argparse.Namespace) -> None:
         for name, own in settings.every_output.items():
             title = "Stages" if own is settings else f"Stages of {name}"
             print(f"\n{title} ({over})\n{describe_output(name, results)}")
+        _report_ground(pipeline, settings, frames[-1])
 
         study = LeafStudy(pipeline, settings, frames)
         voxels = settings["voxel.mode"] != "none"
         marks = {min(results[-1].stats.leaf_size): "<- now"} if voxels else {}
         comment = SIGNATURE
         if args.target_points:
-            leaf, points = study.find(args.target_points)
-            if not points:
-                raise ToolError("no leaf leaves a point; the table above shows what removes them")
+            leaf, points = _choose_leaf(study, args.target_points)
             marks[leaf] = "<- chosen"
-            changes = {"voxel.leaf_size": study.edges(leaf), "voxel.target_points": 0}
-            settings = Settings({**settings.changed(), **changes})
+            settings = _with_leaf(settings, study.edges(leaf))
             comment += f" This leaf gives about {points:,.0f} points a frame on its input."
-            if abs(points / args.target_points - 1) > _NEAR_ENOUGH:
-                _log.warning(f"no leaf gives {args.target_points:,} points; nearest: {points:,.0f}")
+        elif voxels and min(settings["voxel.leaf_size"]) > study.coarsest:
+            _log.warning(f"voxel.leaf_size is too coarse: {_RULE}")
         rows = [study.measure(leaf) for leaf in sorted({*(args.leaves or _LEAVES), *marks})]
+        marks = {row.leaf: "too coarse" for row in rows if row.leaf > study.coarsest} | marks
         mode = "" if voxels else "; voxel.mode is none, so these are for centroid"
         print(f"\nLeaf sweep ({over}, on {pipeline.backend}{mode})")
         print(describe_sweep(rows, mean(map(_points_in, frames)), marks))
@@ -125,6 +115,42 @@ def _tune(args: argparse.Namespace) -> None:
             print(f"wrote {printable(args.picture)}")
     if yaml_path:
         _write_yaml(args, yaml_path, settings, given, comment)
+
+
+def _report_ground(pipeline: Pipeline, settings: Settings, frame: NamedScans) -> None:
+    """Once for the outputs that share their ground settings."""
+    (place, scan), done = next(iter(frame.present.items())), []
+    for name, own in settings.every_output.items():
+        values = [own[key] for key in own if key.startswith("ground.")]
+        if own["ground.mode"] in ("plane", "terrain") and values not in done:
+            done.append(values)
+            if not hides_sensor(scan):
+                study = GroundStudy(pipeline, own, scan, frame.mounts(settings, name)[place])
+                print(f"\nGround settings of {name}\n{describe_ground(study.rows(), own)}")
+
+
+def _choose_leaf(study: LeafStudy, target: int) -> tuple[float, float]:
+    leaf, points = study.find(target)
+    if not points:
+        raise ToolError("no leaf leaves a point; the table above shows what removes them")
+    if abs(points / target - 1) > _NEAR_ENOUGH:
+        cause = f", as {_RULE}" * (leaf == study.coarsest)
+        _log.warning(f"no leaf gives {target:,} points{cause}; nearest: {points:,.0f}")
+    return leaf, points
+
+
+def _with_leaf(settings: Settings, edges: tuple[float, ...]) -> Settings:
+    """A named cloud that had the default output's leaf keeps it: its own was not studied."""
+    changes = {"voxel.leaf_size": edges, "voxel.target_points": 0}
+    new = Settings(settings.changed() | changes)
+    kept = {
+        f"outputs.{name}.{key}": own[key]
+        for name, own in settings.outputs.items()
+        for key in changes
+        if own["output.type"] == "cloud" and own["voxel.mode"] != "none"
+        if new.outputs[name][key] != own[key]
+    }
+    return Settings(new.changed() | kept)
 
 
 def _points_in(frame: NamedScans) -> int:

@@ -18,7 +18,14 @@ from ..process.frame import NamedScans
 _QUERIES = 20_000  # points per frame whose distance is measured
 _TIMED_RUNS = 5
 _LEAF_RANGE = 0.001, 100.0  # metres; where the search for a target looks
-_NOT_STUDIED = ("outputs.", "odometry.", "output.type", "output.organized", "output.on_empty")
+_NOT_STUDIED = (
+    "outputs.",
+    "odometry.",
+    "localization.",
+    "output.type",
+    "output.organized",
+    "output.on_empty",
+)
 _LATER_STAGES_OFF = {
     parameter.name: parameter.default
     for stage in STAGES[STAGES.index(Voxel) + 1 :]
@@ -43,6 +50,9 @@ class LeafStudy:
     ) -> None:
         self._pipeline, self._frames = pipeline, frames
         self._shape = settings["voxel.leaf_size"]
+        self.coarsest = _LEAF_RANGE[1]  # that the settings allow
+        if "odometry" in settings.memories:
+            self.coarsest = settings["registration.cell_size"] * min(self._shape) / max(self._shape)
         kept = {k: v for k, v in settings.changed().items() if not k.startswith(_NOT_STUDIED)}
         self._base = {**kept, "voxel.target_points": 0}
         if settings["deskew.source"] == "lidar":  # it needs each frame once, and in order
@@ -75,7 +85,7 @@ class LeafStudy:
             return tried.setdefault(leaf, mean(result.stats.points_out for result in results))
 
         # From the coarse end, because minimum counts make the fine end fall off again.
-        fine = coarse = _LEAF_RANGE[1]
+        fine = coarse = self.coarsest
         while points(fine) < target and fine > _LEAF_RANGE[0]:
             coarse, fine = fine, max(_three_digits(fine / 2.5), _LEAF_RANGE[0])
         while points(fine) >= target and fine < (mid := _middle(fine, coarse)) < coarse:

@@ -14,6 +14,7 @@ from ...stages import DROP_LABELS
 from ...stages.deskew.point_time import find_point_time, time_field
 from ..process.streams import made_outputs, points_of
 from ..text import printable
+from .ground import RANGES, GroundRow
 from .leaf import Row
 
 
@@ -100,6 +101,29 @@ def describe_stages(stats: Sequence[Stats]) -> str:
     if heights:
         lines.append(f"Ground height: {mean(heights):.3f} m below the sensor")
     return "\n".join(lines)
+
+
+def describe_ground(rows: Sequence[GroundRow], settings: Settings) -> str:
+    def box(height: float | None) -> str:
+        return "-" if height is None else "none" if math.isinf(height) else f"{height * 100:.0f} cm"
+
+    now = settings["ground.distance"], settings["ground.max_slope"]
+    header = ["distance", "max_slope", "ground", *(f"box at {at} m" for at in RANGES), "ramp", ""]
+    cells = [
+        [
+            *(f"{value:g}" for value in row[:2]),
+            f"{row.share:.1%}",
+            *map(box, row.lowest),
+            "-" if row.steepest is None else f"{row.steepest:.0%}",
+            "<- now" * (row[:2] == now),
+        ]
+        for row in rows
+    ]
+    return (
+        f"{table(header, cells)}\n"
+        "Box: the lowest that stays an obstacle when put into the last frame, of 5 to 50 cm.\n"
+        "Ramp: the steepest that is ground. A dash: no open floor is in view there."
+    )
 
 
 def describe_sweep(rows: Sequence[Row], points_in: float, marks: dict[float, str]) -> str:
