@@ -121,7 +121,6 @@ def depth(args: argparse.Namespace) -> None:
     clouds = replace(camera, cloud=Cloud.from_numpy(points, frame_id=image.frame_id))
     peers = {  # depth_image_proc's points have 16 bytes
         "C++ relay, cloud": (clouds, [*PEER, "relay", "input", str(bytes_out)]),
-        "node, cloud": (clouds, node(args, settings)),
     }
     try:
         load_library("pcl_peer")

@@ -172,3 +172,10 @@ def test_it_is_a_cloud_like_any_other():
 def test_bad_arguments_are_named(arguments, cause):
     with pytest.raises(CloudError, match=cause):
         Cloud.from_depth(*arguments)
+
+
+def test_an_image_that_was_uploaded_early_gives_the_same(run):
+    clouds = [Cloud.from_depth(millimetres(seed), K) for seed in (4, 5)]
+    plain = run.merge(clouds)
+    run.pipeline.prefetch(clouds[1])
+    assert_same(run.call("merge", clouds), plain)
