@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -107,11 +106,13 @@ class Camera(Generic[Tag]):
             if waited < _FIRST_WAIT:
                 return None
             raise CloudError(self._no_info, "camera_info")
-        newest = self._infos[0]
-        info = next((each for each in self._infos if each.stamp_ns <= image.stamp_ns), newest)
+        # Two cameras in one namespace share the topic.
+        infos = [each for each in self._infos if each.frame_id == image.frame_id] or [*self._infos]
+        newest = infos[0]
+        info = next((each for each in infos if each.stamp_ns <= image.stamp_ns), newest)
         may_come = info.stamp_ns != image.stamp_ns and waited < _WAIT
         # Drivers send it just after its image, and may change the region with any frame.
-        if may_come and newest.stamp_ns < image.stamp_ns and self._each_has_its_own():
+        if may_come and newest.stamp_ns < image.stamp_ns and self._each_has_its_own(infos):
             return None
         try:
             info.check(image, self._info_topic)
@@ -121,9 +122,9 @@ class Camera(Generic[Tag]):
             raise
         return info
 
-    def _each_has_its_own(self) -> bool:
+    def _each_has_its_own(self, infos: list[CameraInfo]) -> bool:
         """Whether the last images had a CameraInfo with their stamp, even if that came late."""
-        stamps = [info.stamp_ns for info in islice(self._infos, 2)]
+        stamps = [info.stamp_ns for info in infos[:2]]
         return len(stamps) > 1 and stamps[::-1] == list(self._stamps)
 
     def _color_is_due(self, image: Image, now: float) -> bool:

@@ -108,6 +108,21 @@ def test_depth_images_merge_with_a_lidar_and_serve_every_output(run):
         assert_same(ours.outputs["scan"], plain.outputs["scan"])
 
 
+def test_a_camera_finds_a_low_box_on_the_floor_through_every_stage(run):
+    base_from_optical = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0.5], [0, 0, 0, 1.0]])
+    down = (np.arange(SHAPE[0])[:, None] - K[1, 2]) / K[1, 1] + np.zeros(SHAPE)
+    depth = np.where(down > 0.1, 0.5 / down, np.inf)
+    box = (depth > 2) & (down * 2 > 0.2) & (np.abs(np.arange(SHAPE[1]) - 31) < 6)  # 0.3 m high
+    cloud = Cloud.from_depth(np.where(box, 2, depth), K, None, 0, "optical")
+    settings = {"transform.target_frame": "base", "voxel.leaf_size": 0.02, "ground.mode": "plane"}
+    settings.update({"outliers.mode": "radius", "normals.neighbors": 8, "output.order": "morton"})
+    settings.update({"outputs.names": ["scan"], "outputs.scan.output.type": "scan"})
+    result = run(cloud, settings, base_from_optical)
+    assert_same(result, run(cloud.unprojected(), settings, base_from_optical))
+    assert len(result.cloud) > 30 and np.allclose(result.cloud.xyz()[:, 0], 2)
+    assert result.outputs["scan"].scan.ranges.min() == pytest.approx(2, abs=0.01)
+
+
 def test_an_image_needs_no_point_times_to_be_deskewed(run):
     wall = np.full(SHAPE, 2000, np.uint16)
     rising = TwistTrack([0, 10**8, 2 * 10**8], [[0, 0, 1.0]] * 3, [[0, 0, 0]] * 3)

@@ -118,6 +118,7 @@ def test_colours_and_the_edge_filter_can_be_set_while_it_runs(bare):
     assert_carries(bare.take(), on_numpy(settings).process(cloud).cloud)
     assert bare.status(published=1).level == OK
     assert "invalid name" in bare.try_set({"depth.color_topics": ["a b"]}).reason
+    assert "an input or an output" in bare.try_set({"depth.color_topics": ["output"]}).reason
 
 
 @needs_livox

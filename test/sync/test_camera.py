@@ -70,9 +70,17 @@ def test_a_new_resolution_waits_for_its_camera_info():
     camera = Camera("/info")
     camera.add_info(info(0))
     assert not served(camera, depth(1, width=3))
-    camera.add_info(info(1, width=3, frame="other"))
-    (cloud,) = ready(camera, 0.0)
-    assert len(cloud) == 3 and "is for 'other'" in cloud.warnings[0]
+    camera.add_info(info(1, width=3))
+    assert [len(cloud) for cloud in ready(camera, 0.0)] == [3]
+
+
+def test_of_two_cameras_on_one_topic_the_images_own_serves():
+    camera = Camera("/info")
+    camera.add_info(info(1, cx=9, frame="other"))
+    assert "is for 'other'" in served(camera, depth(1))[0].warnings[0]
+    camera.add_info(info(2, cx=7))
+    camera.add_info(info(2, cx=9, frame="other"))
+    assert [(c.pinhole.cx, c.warnings) for c in served(camera, depth(2))] == [(7, ())]
 
 
 def test_an_image_gets_the_nearest_colours_and_is_black_without_any():

@@ -129,11 +129,6 @@ def check_topics(node: Node, settings: Settings) -> None:
         names = [node.resolve_topic_name(topic) for topic in topics]
     except (RuntimeError, ValueError):
         raise SettingsError(f"merge.inputs {list(topics)} has an invalid topic name") from None
-    for color in settings["depth.color_topics"]:
-        try:
-            node.resolve_topic_name(color)
-        except (RuntimeError, ValueError):
-            raise SettingsError(f"depth.color_topics has the invalid name {color!r}") from None
     if len(set(names)) < len(names):
         raise SettingsError(f"merge.inputs names a topic twice: {', '.join(names)}")
     taken: dict[str, str] = {}
@@ -145,3 +140,10 @@ def check_topics(node: Node, settings: Settings) -> None:
             raise SettingsError(
                 f"{output} is both an input and the output; change the remapping or merge.inputs"
             )
+    for color in settings["depth.color_topics"]:
+        try:
+            name = node.resolve_topic_name(color)
+        except (RuntimeError, ValueError):
+            raise SettingsError(f"depth.color_topics has the invalid name {color!r}") from None
+        if name in (*names, *taken):
+            raise SettingsError(f"depth.color_topics names {name}, which is an input or an output")
