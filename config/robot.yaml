@@ -4,7 +4,7 @@
   ros__parameters:
     # `output`: real points with all their fields, in the sensor's frame, where SLAM wants them.
     filter:
-      min_range: 1.0            # clears the vehicle; 0.3 suits a small robot
+      min_range: 1.0            # clears the vehicle, and hides all else that near; 0.3 suits a small robot
     voxel:
       mode: first
       leaf_size: 0.25
@@ -12,20 +12,22 @@
       on_empty: drop            # an empty cloud crashes KISS-ICP's node
     outputs:
       names: [obstacles, scan]
-      # Whatever stands on the ground, ramps not included. Give Nav2 the LiDAR's frame as each
-      # source's sensor_frame, and obstacles/ground as a source that only clears.
+      # All but the floor and its ramps: pallets, stairs, shelves, and the yard below a dock.
+      # Give Nav2 the LiDAR's frame as the source's sensor_frame.
+      # A car should loosen both outputs to ground.distance: 0.15 and ground.max_slope: 0.5,
+      # which take kerbs, banks and grass for ground, and pallets too.
       obstacles:
         transform.target_frame: base_link
         voxel.mode: nearest
         voxel.leaf_size: 0.05   # the costmap's resolution
-        ground.mode: terrain
+        ground: {mode: terrain, distance: 0.05, max_slope: 0.15}
         fields.keep: ["x", "y", "z"]
         output.on_empty: publish
       scan:
         output.type: scan
         output.on_empty: publish
         transform.target_frame: base_link
-        ground.mode: terrain
+        ground: {mode: terrain, distance: 0.05, max_slope: 0.15}
         scan.max_height: 1.5    # above the ground, so that the robot passes under what is higher
         scan.angle_increment: 0.008726646259971648  # half a degree
         scan.range_max: 100.0

@@ -47,6 +47,16 @@ def enumeration(prefix: str, names: Iterable[str]) -> dict[str, int]:
     return {f"{prefix}_{name.upper()}": number for number, name in enumerate(names)}
 
 
+class _Single(float):
+    def __repr__(self) -> str:
+        return f"{float(self)!r}f"
+
+
+def singles(**constants: float) -> dict[str, float]:
+    """Constants that are float32 in a kernel, as a Python float is beside a float32 array."""
+    return {name: _Single(value) for name, value in constants.items()}
+
+
 def counter_names(stages: Iterable[type[Stage]]) -> tuple[str, ...]:
     return tuple(name for stage in stages for name in (*stage.DROPS, *stage.COUNTERS))
 

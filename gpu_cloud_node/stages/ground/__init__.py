@@ -13,7 +13,7 @@ from ...backends.stage import CloudStage, Values
 from ...errors import SettingsError
 from ...parameter import FAR, LENGTH, choice
 from ...parameter import Parameter as P
-from . import cells, plane, surface, terrain
+from . import base, cells, links, plane, surface, terrain
 from .height import HeightMode
 from .upright import Found, Upright
 
@@ -30,8 +30,12 @@ _NOT_FOUND = {
 
 class Ground(CloudStage):
     NAME = "ground"
-    MORE_KERNELS = ("cells.cu", "plane.cu", "surface.cu", "terrain.cu")
-    CONSTANTS = {**cells.CONSTANTS, **plane.CONSTANTS, **surface.CONSTANTS, **terrain.CONSTANTS}
+    MORE_KERNELS = ("cells.cu", "plane.cu", "base.cu", "links.cu", "surface.cu", "terrain.cu")
+    CONSTANTS = {
+        name: value
+        for module in (cells, plane, base, links, surface, terrain)
+        for name, value in module.CONSTANTS.items()
+    }
     # fmt: off
     PARAMETERS = (
         choice("ground.mode", "none height plane terrain",

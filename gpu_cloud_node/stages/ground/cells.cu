@@ -6,28 +6,39 @@ struct Located {
 };
 
 // A plane of z = a x + b y + c.
-SHARED struct Slope { double a, b, c; };
+SHARED struct Slope { float a, b, c; };
 
-// One for each cell.
+// One for each cell, and one more for the ground under the sensor: see links.cu.
 SHARED struct Low {
-  Slope plane;
   float x, y, z, range;
-  u8 present, bare;
-  u8 possible;   // may be ground, as far as is known before there is a base
-  u8 trusted;    // possible, bare and not perched: it may support the base
-  u8 usable;     // possible, and no island
+  u8 present, bare, stepped;
+  u8 listed;     // present, and not overhead
+  u8 possible;   // may be ground: listed, not standing and, once that is known, not steep
+  u8 trusted;    // it may support the base
+  u8 rough, steep, usable, sure;  // see links.py
   u8 borne_out;  // its plane rests on usable lows nearby
+  int before, after;  // the listed lows next to it in its sector
+  int inner, outer;   // the same, or the ones after those if they are too near to show a slope
+  float height, slope, least_slope, greatest_slope;  // relative to the base
+  Slope plane;
 };
 
 SHARED struct PolarGrid {
   u64* keys;  // by cell: the least of z and place in the list, as one number
   int* tops;  // by column
   Low* lows;
-  i64* sums;  // three tables, of TERMS for each block of cells
+  int* parents;  // by cell: a low that it is linked to
+  i64* sums;     // three tables, of TERMS for each block of cells
 };
 
 // See limits.py.
-SHARED struct TerrainLimits { double band, foot, rise, step, roughness, bend, slope; };
+SHARED struct TerrainLimits { float band, foot, depth, rise, step, roughness, bend, slope; };
+
+SHARED struct TerrainReport {
+  Slope base;
+  int has_base, found;
+  int lows_on, on, under, open, all;  // a count, and four sums of votes
+};
 
 const u64 NO_POINT = ~0ull;
 const int Z_OFFSET = 1 << 20;  // makes a key's z positive
@@ -42,10 +53,11 @@ __device__ int scatter(u32 seed, int count) {
   return (u64)mixed * count >> 32;
 }
 
-__device__ float whole(double units) {
-  return __float2int_rn(fminf(fmaxf((float)units, -GRID_REACH), GRID_REACH));
+__device__ float whole(double metres) {
+  return rintf(fminf(fmaxf((float)metres * (float)GRID_UNITS, -GRID_REACH), GRID_REACH));
 }
 
+// `local` is about the sensor.
 __device__ Located locate(Vector local) {
   const float x = whole(local.x), y = whole(local.y), distance = sqrtf(x * x + y * y);
   // From 0 to 4 around the sensor, as an angle would go, but without trigonometry.
@@ -57,10 +69,41 @@ __device__ Located locate(Vector local) {
   return {x, y, whole(local.z), distance, cell, sector * along + ring};
 }
 
-// In the grid's units, not yet rounded.
 __device__ Vector about_sensor(const Points& w, const Upright& upright, int place) {
-  const Vector p = upright_point(w, upright, place) - upright.sensor;
-  return {p.x * GRID_UNITS, p.y * GRID_UNITS, p.z * GRID_UNITS};
+  return upright_point(w, upright, place) - upright.sensor;
+}
+
+__device__ float below_top(const PolarGrid& grid, const Located& p) {
+  return (float)grid.tops[p.column] - p.z;
+}
+
+template <typename Point>
+__device__ float height_above(Slope plane, const Point& p) {
+  return p.z - (plane.a * p.x + plane.b * p.y + plane.c);
+}
+
+// For kernels with a thread for each cell, and so whole sectors to a block.
+__device__ int own_cell() { return blockIdx.x * BLOCK + threadIdx.x; }
+static_assert(BLOCK % RINGS == 0, "whole sectors to a block");
+
+__device__ int cell_beside(int cell, int side) {
+  return (cell + GRID_CELLS + side * RINGS) % GRID_CELLS;
+}
+
+const float NO_LOW = 3e38f;
+
+// The least value that `counts` in the thread's sector, from its ring inward (-1) or outward (1).
+// A barrier.
+__device__ float least(bool counts, float value, int direction) {
+  __shared__ float values[BLOCK];
+  const int ring = threadIdx.x % RINGS;
+  __syncthreads();
+  values[threadIdx.x] = counts ? value : NO_LOW;
+  __syncthreads();
+  for (int other = ring; counts && other >= 0 && other < RINGS; other += direction) {
+    value = fminf(value, values[threadIdx.x - ring + other]);
+  }
+  return value;
 }
 
 KERNEL cells_clear(const PolarGrid grid) {
@@ -69,6 +112,7 @@ KERNEL cells_clear(const PolarGrid grid) {
   FOR_EACH(cell, GRID_CELLS) {
     grid.keys[cell] = NO_POINT;
     grid.lows[cell].bare = true;
+    grid.lows[cell].stepped = false;
   }
 }
 
@@ -83,10 +127,17 @@ KERNEL cells_tops(const Points w, const Upright* upright, const PolarGrid grid,
                   const TerrainLimits* limits) {
   FOR_EACH(place, *w.length) {
     const Located p = locate(about_sensor(w, *upright, place));
-    const int above = (int)p.z - z_of(grid.keys[p.cell]);
-    if (above > (int)limits->rise && above < (float)HEADROOM + (float)HEADROOM_GROWTH * p.range) {
+    const float above = p.z - z_of(grid.keys[p.cell]);
+    if (above > RISER && above < HEADROOM + HEADROOM_GROWTH * p.range) {
       atomicMax(&grid.tops[p.column], (int)p.z);
-      grid.lows[p.cell].bare = false;
+      if (above > limits->rise) grid.lows[p.cell].bare = false;
     }
+  }
+}
+
+KERNEL cells_risers(const Points w, const Upright* upright, const PolarGrid grid) {
+  FOR_EACH(place, *w.length) {
+    const Located p = locate(about_sensor(w, *upright, place));
+    if (below_top(grid, p) > RISER + RISER_GROWTH * p.range) grid.lows[p.cell].stepped = true;
   }
 }

@@ -1,12 +1,15 @@
 """A polar grid around the sensor, and the lowest point in each of its cells.
 
 Coordinates are about the sensor, with z up, in whole units of 1/1024 m. That makes every sum over
-cells exact, whatever its order. cells.cu is the same on CUDA.
+cells exact, whatever its order. The rest is float32, which a robot's GPU runs 64 times as fast as
+float64. cells.cu is the same on CUDA.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+
+from ...backends.cuda.source import singles
 
 UNITS = 1024.0  # in a metre
 FARTHEST = 256 * UNITS  # coordinates are clipped to this, which keeps the sums below 2^53
@@ -19,10 +22,12 @@ COLUMNS = CELLS * SECTOR_COLUMNS * RING_COLUMNS
 # What is higher than this over a cell's lowest point hangs above it, like a branch or a ceiling.
 # The limit grows with range, as the gap between beams does.
 HEADROOM, HEADROOM_GROWTH = 0.6 * UNITS, 0.04
+# Two points in a column that lie farther apart in height than this are on an upright face. The
+# limit grows with range, as the columns do.
+RISER, RISER_GROWTH = 0.05 * UNITS, 0.004
 NO_TOP = -(1 << 30)
 CONSTANTS = {
     "GRID_UNITS": UNITS,
-    "GRID_REACH": FARTHEST,
     "SECTORS": SECTORS,
     "RINGS": RINGS,
     "GRID_CELLS": CELLS,
@@ -30,9 +35,9 @@ CONSTANTS = {
     "SECTOR_COLUMNS": SECTOR_COLUMNS,
     "RING_COLUMNS": RING_COLUMNS,
     "GRID_COLUMNS": COLUMNS,
-    "HEADROOM": HEADROOM,
-    "HEADROOM_GROWTH": HEADROOM_GROWTH,
     "NO_TOP": NO_TOP,
+    **singles(GRID_REACH=FARTHEST, HEADROOM=HEADROOM, HEADROOM_GROWTH=HEADROOM_GROWTH),
+    **singles(RISER=RISER, RISER_GROWTH=RISER_GROWTH),
 }
 
 _NO_POINT = np.iinfo(np.int64).max
@@ -59,10 +64,14 @@ class Lows(NamedTuple):
     range: np.ndarray
     bare: np.ndarray  # nothing in its cell rises above it
     standing: np.ndarray  # something rises right above it, so it is the foot of a wall or a car
+    stepped: np.ndarray  # its cell holds an upright face, however low
 
     @property
     def ring(self) -> np.ndarray:
         return self.cell % RINGS
+
+    def where(self, chosen: np.ndarray) -> "Lows":
+        return Lows(*(values[chosen] for values in self))
 
     def least_inward(self, values: np.ndarray) -> np.ndarray:
         """For each low, the least value in its sector from the sensor up to itself."""
@@ -78,14 +87,14 @@ class Lows(NamedTuple):
         return np.minimum(*(grid.take(self.cell + step, mode="wrap") for step in (-RINGS, RINGS)))
 
     def _grid(self, values: np.ndarray) -> np.ndarray:
-        grid = np.full(CELLS, np.inf)
+        grid = np.full(CELLS, np.inf, values.dtype)
         grid[self.cell] = values
         return grid.reshape(SECTORS, RINGS)
 
 
 def locate(local: np.ndarray) -> Located:
-    """`local` is (3, N) about the sensor, in units but not yet rounded."""
-    x, y, z = np.rint(local.astype(np.float32).clip(-FARTHEST, FARTHEST))
+    """`local` is (3, N) about the sensor, in metres."""
+    x, y, z = np.rint((local.astype(np.float32) * UNITS).clip(-FARTHEST, FARTHEST))
     distance = np.sqrt(x * x + y * y)
     # From 0 to 4 around the sensor, as an angle would go, but without trigonometry.
     side = y / np.maximum(np.abs(x) + np.abs(y), 1)
@@ -98,24 +107,34 @@ def locate(local: np.ndarray) -> Located:
 
 
 def find_lows(points: Located, rise: float) -> tuple[Lows, np.ndarray]:
-    """The lows, and for each column its highest z that is over `rise` above its cell's low."""
+    """The lows, and for each column its highest z, if that is over `RISER` above its cell's low."""
     z = points.z.astype(np.int32)
     keys = np.full(CELLS, _NO_POINT)
     np.minimum.at(keys, points.cell, (z.astype(np.int64) << 32) + np.arange(len(z)))
-    above = z - (keys >> 32).astype(np.int32).take(points.cell)
-    headroom = HEADROOM + HEADROOM_GROWTH * points.range
-    raised = np.flatnonzero((above > int(rise)) & (above.astype(np.float32) < headroom))
+    above = points.z - (keys >> 32).astype(np.float32).take(points.cell)
+    raised = np.flatnonzero((above > RISER) & (above < HEADROOM + HEADROOM_GROWTH * points.range))
     tops = np.full(COLUMNS, NO_TOP, np.int32)
     np.maximum.at(tops, points.column.take(raised), z.take(raised))
-    bare = np.ones(CELLS, bool)
-    bare[points.cell.take(raised)] = False
+    bare, stepped = np.ones(CELLS, bool), np.zeros(CELLS, bool)
+    bare[points.cell.take(raised[above.take(raised) > rise])] = False
+    stepped[points.cell[below_top(points, tops) > RISER + RISER_GROWTH * points.range]] = True
 
     cells = np.flatnonzero(keys != _NO_POINT)
     lowest = keys[cells] & 0xFFFFFFFF
     # Range noise spreads a wall over the columns before and behind.
     top = tops.take(points.column[lowest] + np.array([[-1], [0], [1]]), mode="clip").max(axis=0)
-    x, y, low, distance = (values[lowest].astype(np.float64) for values in points[:4])
-    return Lows(cells, x, y, low, distance, bare[cells], top - low > rise), tops
+    x, y, low, distance = (values[lowest] for values in points[:4])
+    return Lows(cells, x, y, low, distance, bare[cells], top - low > rise, stepped[cells]), tops
+
+
+def below_top(points: Located, tops: np.ndarray) -> np.ndarray:
+    """How far each point lies under the top of its column."""
+    return tops.take(points.column).astype(np.float32) - points.z
+
+
+def heights(plane: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Above a plane, which is (a, b, c) of z = a x + b y + c."""
+    return z - (plane[0] * x + plane[1] * y + plane[2])
 
 
 def scatter(seeds: np.ndarray, count: int) -> np.ndarray:

@@ -6,6 +6,7 @@ SHARED struct Upright {
   double rotation[9];
   Vector sensor;
   double least_height, greatest_height, fallback_z;
+  float mount_height;
 };
 
 // The point at a place in the list, with z up.
@@ -17,9 +18,13 @@ __device__ Vector upright_point(const Points& w, const Upright& upright, int pla
           p.x * m[6] + p.y * m[7] + p.z * m[8]};
 }
 
-__device__ void label(const Points& w, int place, bool is_ground, double height, float* heights) {
+__device__ void label(const Points& w, int place, bool is_ground, float height, float* heights) {
   w.state[w.list[place]] = is_ground ? GROUND : KEPT;
-  heights[w.list[place]] = __uint_as_float(narrow(height));
+  heights[w.list[place]] = height;
+}
+
+__device__ void label(const Points& w, int place, bool is_ground, double height, float* heights) {
+  label(w, place, is_ground, __uint_as_float(narrow(height)), heights);
 }
 
 __device__ void label_none(const Points& w, const Upright& upright, float* heights) {

@@ -2,14 +2,17 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from .cells import UNITS
 
 
 class TerrainLimits(NamedTuple):
-    """Lengths are in the grid's units."""
+    """Lengths are in the grid's units. All are rounded to float32."""
 
     band: float  # a point up to this high is ground
     foot: float  # the same, where something rises right above the point
+    depth: float  # a point that lies deeper is in a hole, or is a reflection
     rise: float  # what is this much higher than a point rises above it
     step: float  # the ground may step this much beyond its slope
     roughness: float  # a low this far above the surface has no weight, ...
@@ -20,12 +23,14 @@ class TerrainLimits(NamedTuple):
     def of(cls, distance: float, slope: float) -> "TerrainLimits":
         # Under 5 cm these would be lost in range noise, and over 30 cm they would let cars through.
         scale = min(max(distance, 0.05), 0.3) * UNITS
-        return cls(
+        limits = cls(
             band=distance * UNITS,
             foot=max(distance / 3, min(distance, 0.025)) * UNITS,
+            depth=2 * distance * UNITS,
             rise=float(round(scale * 4 / 3)),
             step=scale * 2 / 3,
             roughness=scale / 2,
             bend=0.18 * slope,
             slope=slope,
         )
+        return cls(*np.array(limits, np.float32).tolist())

@@ -1,18 +1,10 @@
-// A surface through the lows that may be ground, fitted coarse to fine. See surface.py.
+// A surface through the lows that connect to the floor, fitted coarse to fine. See surface.py.
 // A pass adds to one table of sums, reads the one before it, and clears the one after it.
 
 __device__ int level_of(int step) { return (PASSES - step) / 2; }
 
-__device__ double height_above(Slope plane, double x, double y, double z) {
-  return z - (plane.a * x + plane.b * y + plane.c);
-}
-
-__device__ double height_above(Slope plane, const Low& low) {
-  return height_above(plane, low.x, low.y, low.z);
-}
-
-__device__ double ring_width(int ring) {
-  return MIDDLE_RANGE * RINGS / ((RINGS - 0.5 - ring) * (RINGS - 0.5 - ring));
+__device__ float ring_width(int ring) {
+  return (float)(MIDDLE_RANGE * RINGS) / ((RINGS - 0.5f - ring) * (RINGS - 0.5f - ring));
 }
 
 __device__ i64* block_sums(const PolarGrid& grid, int step, int sector, int ring) {
@@ -27,16 +19,17 @@ __device__ void add_to_pass(const PolarGrid& grid, int cell, int step, Slope bas
   u64* sums = (u64*)block_sums(grid, step, cell / RINGS >> level, ring >> level);
   if (ring == 0) {  // the ground under the sensor
     atomicAdd(&sums[0], (u64)FULL_WEIGHT);
-    atomicAdd(&sums[3], (u64)(i64)(FULL_WEIGHT * rint(base.c)));
+    atomicAdd(&sums[3], (u64)((i64)FULL_WEIGHT * (int)rintf(base.c)));
   }
   if (!low.usable) return;
   const int lengths = step == 0 ? 3 * side : max(side, 2);
-  const double reach = limits.roughness + limits.bend * ring_width(ring) * lengths;
-  const double height = height_above(low.plane, low);
-  const double miss = height / (height > 0 ? reach : DEEPER * reach);
-  const double closeness = fmax(1 - miss * miss, 0.0);
-  const i64 weight = rint(closeness * closeness * FULL_WEIGHT), x = low.x, y = low.y, z = low.z;
+  const float reach = limits.roughness + limits.bend * ring_width(ring) * lengths;
+  const float height = height_above(low.plane, low);
+  const float miss = height / (height > 0 ? reach : DEEPER * reach);
+  const float closeness = fmaxf(1 - miss * miss, low.sure);
+  const int weight = rintf(closeness * closeness * FULL_WEIGHT);
   if (!weight) return;
+  const i64 x = (int)low.x, y = (int)low.y, z = (int)low.z;
   const i64 terms[TERMS] = {1, x, y, z, x * x, x * y, y * y, x * z, y * z};
 #pragma unroll
   for (int k = 0; k < TERMS; ++k) atomicAdd(&sums[k], (u64)(weight * terms[k]));
@@ -59,17 +52,22 @@ __device__ void solve_pass(const PolarGrid& grid, int cell, int step) {
   low.borne_out = sums[0] > 0;
   if (!low.borne_out) return;
 
+  // About the low, the sums are small enough for float32.
+  const i64 px = (int)low.x, py = (int)low.y, pz = (int)low.z;
+  const i64 dx = sums[1] - px * sums[0], dy = sums[2] - py * sums[0], dz = sums[3] - pz * sums[0];
+  const float total = (int)sums[0], count = total / (4 * FULL_WEIGHT), each = 1 / total;
+  const float mx = dx * each, my = dy * each, mz = dz * each;
+  const float length = ring_width(cell % RINGS) * (1 << level);
+  const float hold = STIFFNESS * length * length * (1 + 2 / count);
   const Slope last = low.plane;
-  const double count = sums[0] / (4 * FULL_WEIGHT), each = 1.0 / sums[0];
-  const double mx = sums[1] * each, my = sums[2] * each, mz = sums[3] * each;
-  const double length = ring_width(cell % RINGS) * (1 << level);
-  const double hold = STIFFNESS * length * length * (1 + 2 / count);
-  const double xx = sums[4] * each - mx * mx + hold, xy = sums[5] * each - mx * my;
-  const double yy = sums[6] * each - my * my + hold;
-  const double xz = sums[7] * each - mx * mz + hold * last.a;
-  const double yz = sums[8] * each - my * mz + hold * last.b;
-  const double determinant = xx * yy - xy * xy;
-  const double a = (xz * yy - yz * xy) / determinant, b = (yz * xx - xz * xy) / determinant;
-  const double z = mz - height_above(last, mx, my, mz) * (LAST_WEIGHT / (count + LAST_WEIGHT));
-  low.plane = {a, b, z - a * mx - b * my};
+  const float xx = (sums[4] - px * sums[1] - px * dx) * each - mx * mx + hold;
+  const float xy = (sums[5] - px * sums[2] - py * dx) * each - mx * my;
+  const float yy = (sums[6] - py * sums[2] - py * dy) * each - my * my + hold;
+  const float xz = (sums[7] - px * sums[3] - pz * dx) * each - mx * mz + hold * last.a;
+  const float yz = (sums[8] - py * sums[3] - pz * dy) * each - my * mz + hold * last.b;
+  const float determinant = xx * yy - xy * xy;
+  const float a = (xz * yy - yz * xy) / determinant, b = (yz * xx - xz * xy) / determinant;
+  Located mean = {low.x + mx, low.y + my, low.z + mz};
+  mean.z -= height_above(last, mean) * (LAST_WEIGHT / (count + LAST_WEIGHT));
+  low.plane = {a, b, mean.z - a * mean.x - b * mean.y};
 }

@@ -1,13 +1,14 @@
-"""A surface through the lows that may be ground: a plane for each cell, fitted coarse to fine.
+"""A surface through the lows that connect to the floor: a plane for each cell, coarse to fine.
 
 Each pass fits a plane to every block of cells and the eight blocks around it. A low counts less
 the farther it is from the last pass's plane, and where there are few, that plane stays.
-surface.cu is the same on CUDA. A plane is (a, b, c) of z = a x + b y + c.
+surface.cu is the same on CUDA.
 """
 
 import numpy as np
 
-from .cells import MIDDLE, RINGS, SECTORS, Lows
+from ...backends.cuda.source import singles
+from .cells import MIDDLE, RINGS, SECTORS, Lows, heights
 from .limits import TerrainLimits
 
 PASSES = 7
@@ -18,11 +19,8 @@ LAST_WEIGHT = 0.1  # how firmly its height holds, in lows
 TERMS = 9  # of a sum: 1, x, y, z, xx, xy, yy, xz and yz
 CONSTANTS = {
     "PASSES": PASSES,
-    "FULL_WEIGHT": FULL_WEIGHT,
-    "DEEPER": DEEPER,
-    "STIFFNESS": STIFFNESS,
-    "LAST_WEIGHT": LAST_WEIGHT,
     "TERMS": TERMS,
+    **singles(FULL_WEIGHT=FULL_WEIGHT, DEEPER=DEEPER, STIFFNESS=STIFFNESS, LAST_WEIGHT=LAST_WEIGHT),
 }
 
 
@@ -31,37 +29,44 @@ def level_of(step: int) -> int:
     return (PASSES - step) // 2
 
 
-def heights(plane: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:
-    return z - (plane[0] * x + plane[1] * y + plane[2])
-
-
 def fit_surface(
-    lows: Lows, usable: np.ndarray, base: np.ndarray, limits: TerrainLimits
+    lows: Lows, usable: np.ndarray, sure: np.ndarray, base: np.ndarray, limits: TerrainLimits
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each low's plane, (3, N), and whether any ground in the cells around it bears that out."""
-    x, y, z, ring, sector = lows.x, lows.y, lows.z, lows.ring, lows.cell // RINGS
+    ring, sector, used = lows.ring, lows.cell // RINGS, np.flatnonzero(usable)
+    exact, used_xyz, sure = (
+        np.array(lows[1:4], np.float64),
+        np.array(lows[1:4])[:, used],
+        sure[used],
+    )
+    x, y, z = exact[:, used]
     terms = np.array([np.ones_like(x), x, y, z, x * x, x * y, y * y, x * z, y * z])
-    width = MIDDLE * RINGS / ((RINGS - 0.5 - ring) * (RINGS - 0.5 - ring))  # of its ring
-    planes = np.repeat(base[:, None], len(x), axis=1)
+    width = MIDDLE * RINGS / np.square(RINGS - 0.5 - ring.astype(np.float32))  # of its ring
+    planes = np.repeat(base[:, None], len(ring), axis=1)
     for step in range(PASSES):
         level = level_of(step)
         side, rings = 1 << level, RINGS >> level
         # The first pass has only the base to go by, and the last keeps the tolerance before it.
-        reach = limits.roughness + limits.bend * width * (3 * side if step == 0 else max(side, 2))
-        height = heights(planes, x, y, z)
+        lengths = 3 * side if step == 0 else max(side, 2)
+        reach = limits.roughness + limits.bend * width[used] * lengths
+        height = heights(planes.take(used, axis=1), *used_xyz)
         miss = height / np.where(height > 0, reach, DEEPER * reach)
-        closeness = np.maximum(1 - miss * miss, 0)
-        weight = np.rint(closeness * closeness * FULL_WEIGHT) * usable
+        closeness = np.maximum(1 - miss * miss, sure)
+        weighted = terms * np.rint(closeness * closeness * FULL_WEIGHT)
 
         block = (sector >> level) * rings + (ring >> level)
-        sums = np.array([np.bincount(block, t, (SECTORS >> level) * rings) for t in terms * weight])
+        used_block = block[used]
+        sums = np.array([np.bincount(used_block, t, (SECTORS >> level) * rings) for t in weighted])
         sums = sums.astype(np.float64, copy=False).reshape(TERMS, -1, rings)
         # The sensor cannot see the ground under itself, so the base stands in for a low there.
         sums[0, :, 0] += side * FULL_WEIGHT
-        sums[3, :, 0] += side * FULL_WEIGHT * np.rint(base[2])
+        sums[3, :, 0] += side * FULL_WEIGHT * round(float(base[2]))
         sums = _with_neighbors(sums).reshape(TERMS, -1).take(block, axis=1)
-        planes = np.where(sums[0] > 0, _solve(sums, planes, width * side), planes)
-    return planes, sums[0] > 0
+        borne_out = sums[0] > 0
+        planes = np.where(
+            borne_out, _solve(lows, _about(exact, sums), planes, width * side), planes
+        )
+    return planes, borne_out
 
 
 def _with_neighbors(sums: np.ndarray) -> np.ndarray:
@@ -75,7 +80,18 @@ def _with_neighbors(sums: np.ndarray) -> np.ndarray:
     return total
 
 
-def _solve(sums: np.ndarray, last: np.ndarray, length: np.ndarray) -> np.ndarray:
+def _about(xyz: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """The sums about each low, which float32 holds well. Up to that rounding they are exact."""
+    total, first = sums[0], sums[1:4]
+    moved = first - xyz * total
+    for term, (i, j) in zip(sums[4:], ((0, 0), (0, 1), (1, 1), (0, 2), (1, 2))):
+        term -= xyz[i] * first[j]
+        term -= xyz[j] * moved[i]
+    first[:] = moved
+    return sums.astype(np.float32)
+
+
+def _solve(lows: Lows, sums: np.ndarray, last: np.ndarray, length: np.ndarray) -> np.ndarray:
     """Least squares, drawn towards the `last` planes. One beam's line fixes only one slope."""
     count = sums[0] / (4 * FULL_WEIGHT)
     mx, my, mz, xx, xy, yy, xz, yz = sums[1:] * (1 / sums[0])
@@ -84,5 +100,6 @@ def _solve(sums: np.ndarray, last: np.ndarray, length: np.ndarray) -> np.ndarray
     xz, yz = xz - mx * mz + hold * last[0], yz - my * mz + hold * last[1]
     determinant = xx * yy - xy * xy
     a, b = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
-    z = mz - heights(last, mx, my, mz) * (LAST_WEIGHT / (count + LAST_WEIGHT))
-    return np.array([a, b, z - a * mx - b * my])
+    x, y, z = lows.x + mx, lows.y + my, lows.z + mz
+    z -= heights(last, x, y, z) * (LAST_WEIGHT / (count + LAST_WEIGHT))
+    return np.array([a, b, z - a * x - b * y])

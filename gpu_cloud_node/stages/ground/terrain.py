@@ -8,30 +8,15 @@ import numpy as np
 from ...backends.cuda.graph import Graph
 from ...backends.cuda.source import BLOCK
 from ...backends.job import Context
-from .cells import CELLS, COLUMNS, UNITS, Lows, find_lows, locate, scatter
+from .base import CLEARANCE, UNDER, find_base, overhead, votes
+from .cells import CELLS, COLUMNS, UNITS, Lows, below_top, find_lows, heights, locate
 from .limits import TerrainLimits
-from .surface import PASSES, TERMS, fit_surface, heights
+from .links import link
+from .surface import PASSES, TERMS, fit_surface
 from .upright import Found, Reader, Upright
 
-GUESSES, VOTERS = 256, 512  # planes that are tried as the base, and lows that score them
-CLOSE_TO_BASE, NEAR_BASE, UNDER = 32, 96, 192  # 3, 9 and 19 cm from a plane, in the grid's units
-LEAST_WIDTH = 0.25 * UNITS  # of a guess's triangle, where the base's height is bounded
 ON_SURFACE = 48  # a low this close to the finished surface lies on it
-CLEARANCE = 0.3 * UNITS  # a ray that passes this far under a low shows that it is no ground
-GENTLE = 0.06  # the slope that the ground is taken to have where the sensor cannot see it
-DEPTH = 3  # ground reaches this many bands under the surface; deeper is a hole or a reflection
-CONSTANTS = {
-    "GUESSES": GUESSES,
-    "VOTERS": VOTERS,
-    "CLOSE_TO_BASE": CLOSE_TO_BASE,
-    "NEAR_BASE": NEAR_BASE,
-    "UNDER": UNDER,
-    "LEAST_WIDTH": LEAST_WIDTH,
-    "ON_SURFACE": ON_SURFACE,
-    "CLEARANCE": CLEARANCE,
-    "GENTLE": GENTLE,
-    "DEPTH": DEPTH,
-}
+CONSTANTS = {"ON_SURFACE": ON_SURFACE}
 
 
 class TerrainMode:
@@ -40,45 +25,50 @@ class TerrainMode:
         self.limits = TerrainLimits.of(settings["ground.distance"], settings["ground.max_slope"])
 
     def find(self, xyz: np.ndarray, upright: Upright) -> Found | None:
-        limits, local = self.limits, (xyz - np.array(upright.sensor)[:, None]) * UNITS
-        points = locate(local)
+        limits, points = self.limits, locate(xyz - np.array(upright.sensor)[:, None])
         lows, tops = find_lows(points, limits.rise)
-        usable = ~(lows.standing | _too_steep(lows, limits) | _overhead(lows))
-        trusted = usable & lows.bare & ~_perched(lows, limits)
-        base = _base(lows, trusted, limits.slope, *upright.height_range)
+        listed = ~overhead(lows)
+        possible = listed & ~lows.standing
+        base = find_base(lows, possible, limits, upright)
         if base is None:
             return None
-        usable &= ~_islands(lows, base, limits)
-        planes, borne_out = fit_surface(lows, usable, base, limits)
-        if not _is_convincing(lows, usable, planes):
+        steep, usable, sure = links = np.zeros((3, len(listed)), bool)
+        links[:, listed] = link(lows.where(listed), base, limits)
+        planes, borne_out = fit_surface(lows, usable, sure, base, limits)
+        if not _is_convincing(lows, usable, possible & ~steep, planes):
             return None
 
-        by_cell = np.zeros((CELLS, 4))
-        by_cell[lows.cell] = np.vstack([planes, borne_out]).T
+        by_cell = np.zeros((CELLS, 4), np.float32)
+        by_cell[lows.cell] = np.vstack([planes, borne_out & ~steep]).T
         own = by_cell.take(points.cell, axis=0).T
-        height = heights(own, *local)
-        is_foot = tops.take(points.column) - points.z.astype(np.int32) > int(limits.rise)
+        height, is_foot = heights(own, *points[:3]), below_top(points, tops) > limits.rise
         is_ground = (height <= limits.foot) | (~is_foot & (height <= limits.band))
-        is_ground &= (height >= -DEPTH * limits.band) & (own[3] > 0)
+        is_ground &= (height >= -limits.depth) & (own[3] > 0)
         return Found(is_ground, height * (1 / UNITS), _details(upright, float(base[2])))
 
     def launch(self, graph: Graph, upright: Any) -> Reader:
         points, limits = graph.points, graph.struct("TerrainLimits", **self.limits._asdict())
         report, returned = graph.report("TerrainReport")
+        low_size, by_cell = ctypes.sizeof(graph.structs["Low"]), CELLS // BLOCK
         grid = graph.structs["PolarGrid"](
             keys=graph.array("terrain keys", size=8 * CELLS),
             tops=graph.array("terrain tops", size=4 * COLUMNS),
-            lows=graph.array("terrain lows", size=ctypes.sizeof(graph.structs["Low"]) * CELLS),
+            lows=graph.array("terrain lows", size=low_size * (CELLS + 1)),
+            parents=graph.array("terrain parents", size=4 * (CELLS + 1)),
             sums=graph.array("terrain sums", size=3 * 8 * TERMS * CELLS),
         )
         graph.launch("cells_clear", grid)
         graph.launch("cells_lowest", points, upright, grid)
         graph.launch("cells_tops", points, upright, grid, limits)
-        graph.launch("terrain_sift", points, upright, grid, limits, blocks=CELLS // BLOCK)
+        graph.launch("cells_risers", points, upright, grid)
+        graph.launch("terrain_sift", points, upright, grid, limits, blocks=by_cell)
         graph.launch("terrain_base", upright, grid, limits, report, blocks=1)
-        graph.launch("terrain_start", grid, limits, report, blocks=CELLS // BLOCK)
+        for kernel in ("links_order", "links_slopes"):
+            graph.launch(kernel, grid, report, blocks=by_cell)
+        for kernel in ("links_floor", "links_join", "terrain_start"):
+            graph.launch(kernel, grid, limits, report, blocks=by_cell)
         for step in range(PASSES):
-            graph.launch("terrain_pass", grid, limits, report, step, blocks=CELLS // BLOCK)
+            graph.launch("terrain_pass", grid, limits, report, step, blocks=by_cell)
         graph.launch("terrain_label", points, upright, grid, limits, report, graph.heights)
         return lambda upright: _details(upright, returned.base.c) if returned.found else {}
 
@@ -87,73 +77,17 @@ def _details(upright: Upright, base_z: float) -> dict[str, Any]:
     return {"sensor_height": -base_z / UNITS - upright.lift}
 
 
-def _too_steep(lows: Lows, limits: TerrainLimits) -> np.ndarray:
-    """Higher than the ground could climb from another low in the sector, like a car's roof."""
-    climb = limits.slope * lows.range
-    # A low counts against others only as far as a cell beside it agrees: it may be a stray return.
-    agreed = np.maximum(lows.z, lows.least_beside(lows.z))
-    inward, outward = lows.least_inward(agreed - climb), lows.least_outward(agreed + climb)
-    return (lows.z - climb > inward + limits.step) | (lows.z + climb > outward + limits.step)
-
-
-def _overhead(lows: Lows) -> np.ndarray:
-    """Above the sensor, with rays passing under it, like a ceiling. Nothing passes under a hill."""
-    distance = np.maximum(lows.range, 1)
-    lowest_ray = lows.least_outward(np.maximum(lows.z, 0) / distance)
-    return lows.z - CLEARANCE > lowest_ray * distance
-
-
-def _perched(lows: Lows, limits: TerrainLimits) -> np.ndarray:
-    """Higher than the foot of something nearer. It may be a hill, but also that thing's top."""
-    return lows.z > lows.least_inward(np.where(lows.standing, lows.z, np.inf)) + limits.rise
-
-
-def _islands(lows: Lows, base: np.ndarray, limits: TerrainLimits) -> np.ndarray:
-    """Raised, with no ground before it and lower ground behind, like the robot's own body."""
-    height = heights(base, lows.x, lows.y, lows.z)
-    unreached = lows.least_inward(height - GENTLE * lows.range) > limits.rise
-    return unreached & (height > lows.least_outward(height) + limits.rise)
-
-
-def _votes(lows: Lows) -> np.ndarray:
-    """Most at 4 m: nearer may be the robot, and from 16 m on says little of the ground under it."""
-    return np.maximum(np.minimum(3 * lows.ring + 1, 64 - 2 * lows.ring), 1)
-
-
-def _base(
-    lows: Lows, trusted: np.ndarray, slope: float, least: float, greatest: float
-) -> np.ndarray | None:
-    """The plane under the sensor: of the guesses through three trusted lows, the best supported."""
-    xyz, choices = np.array([lows.x, lows.y, lows.z]), np.flatnonzero(trusted)
-    if not len(choices):
-        return None
-    corners = choices[scatter(np.arange(3 * GUESSES), len(choices))].reshape(3, GUESSES)
-    first, second, third = (xyz[:, corner] for corner in corners)
-    u, v = second - first, third - first
-    up = u[0] * v[1] - u[1] * v[0]
-    a, b = (u[2] * v[1] - u[1] * v[2]) / up, (u[0] * v[2] - u[2] * v[0]) / up
-    c = first[2] - a * first[0] - b * first[1]
-    level = a * a + b * b <= slope * slope
-    if least > 0:  # noise can tilt a sliver on a table until it meets the floor's height
-        longer = np.maximum(u[0] * u[0] + u[1] * u[1], v[0] * v[0] + v[1] * v[1])
-        level &= up * up >= LEAST_WIDTH * LEAST_WIDTH * longer
-    guesses = np.array([a, b, c])[:, level & (-c >= least * UNITS) & (-c <= greatest * UNITS)]
-    if not guesses.size:
-        return None
-
-    voters = scatter(3 * GUESSES + np.arange(VOTERS), len(lows.cell))
-    height = heights(guesses.astype(np.float32)[..., None], *xyz[:, voters].astype(np.float32))
-    support = (np.abs(height) < NEAR_BASE).astype(np.int8) + (np.abs(height) < CLOSE_TO_BASE)
-    score = (support * trusted[voters] * 2 - (height < -UNDER)) * _votes(lows)[voters].astype("i2")
-    return guesses[:, score.sum(axis=1).argmax()]
-
-
-def _is_convincing(lows: Lows, usable: np.ndarray, planes: np.ndarray) -> bool:
+def _is_convincing(
+    lows: Lows, usable: np.ndarray, possible: np.ndarray, planes: np.ndarray
+) -> bool:
     """Some surface fits any clutter. Ground has little under it, and is either a good part of
     the view or nearly all of its open cells."""
-    height, votes = heights(planes, lows.x, lows.y, lows.z), _votes(lows)
+    height = heights(planes, lows.x, lows.y, lows.z)
+    is_open = lows.bare & (usable | possible & (height < CLEARANCE))
+    is_under = height < -UNDER
+    weight = votes(lows) * ~(is_open & is_under)  # a lower level, such as a yard, has no say
     # A surface whose plane passes over the sensor is seen from below.
     is_on = lows.bare & (np.abs(height) < ON_SURFACE) & (planes[2] < CLEARANCE + 0.02 * lows.range)
-    on, under, is_open = (votes[m].sum() for m in (is_on, height < -UNDER, usable & lows.bare))
-    plenty = 20 * on > 7 * votes.sum() or 20 * on > 17 * is_open
+    on, under, in_the_open = (weight[each].sum() for each in (is_on, is_under, is_open))
+    plenty = 20 * on > 7 * weight.sum() or 20 * on > 17 * in_the_open
     return bool(np.count_nonzero(is_on) >= 12 and 10 * under < 3 * on and plenty)

@@ -22,6 +22,7 @@ class Upright(NamedTuple):
     hidden: bool  # the cloud arrived in a body's or a map's frame, so `sensor` is no real one
     lift: float  # m that `sensor` was raised to look from; a reported height leaves it out
     least_height: float  # of `sensor` above what may be its ground, without `sensor_height`
+    mount_height: float  # of `sensor` above the output frame's origin if that is a body's, else 0
 
     @classmethod
     def of(cls, job: Job, own: BranchJob) -> "Upright":
@@ -41,7 +42,9 @@ class Upright(NamedTuple):
             x, y, z = (a * x + b * y + c * z for a, b, c in rotation.tolist())
         # In a merge that lacks an input, the first sensor may be another one.
         complete = len(job.scans) == len(own.branch.context.layouts)
-        return cls(rotation, (x, y, z), sensor_height * complete, hidden, lift, least)
+        # A sensor at or under the body's origin says nothing of where the floor is.
+        mount_height = z if own.frame_id.endswith(BODY_FRAMES) and z > 0.1 else 0.0
+        return cls(rotation, (x, y, z), sensor_height * complete, hidden, lift, least, mount_height)
 
     @property
     def height_range(self) -> tuple[float, float]:
@@ -64,6 +67,7 @@ class Upright(NamedTuple):
         struct.sensor, struct.knows_height = self.sensor, self.sensor_height > 0
         struct.least_height, struct.greatest_height = self.height_range
         struct.fallback_z, struct.hidden = self.fallback_z, self.hidden
+        struct.mount_height = self.mount_height
 
 
 class Found(NamedTuple):
