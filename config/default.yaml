@@ -201,8 +201,8 @@
     # that low obstacles stay.
     ground.max_slope: 0.5
 
-    # A PointCloud2, or a LaserScan of the points that are not ground, with no voxels. One of cloud,
-    # scan.
+    # A PointCloud2; a LaserScan of the points that are not ground; or an OccupancyGrid that
+    # remembers them. The last two use no voxels. One of cloud, scan, grid.
     output.type: cloud
     # By each voxel's first point in the input, by point time, or along a Morton curve. One of
     # input, time, morton.
@@ -259,6 +259,26 @@
     odometry.publish_tf: false
     # A stamp that goes back, or forward by more than this many seconds, resets the odometry.
     odometry.max_gap: 2.0
+
+    # The grid's side in metres, of 16 to 4096 cells.
+    grid.size: 25.6
+    # A cell's side, in metres.
+    grid.resolution: 0.05
+    # The lowest point that counts, in metres: above the ground or, with no ground mode, z in the
+    # output frame. What lies lower is floor.
+    grid.min_height: -.inf
+    # The highest point that counts, likewise.
+    grid.max_height: 2.0
+    # A higher step is an obstacle, up or down, even if the ground stage calls it ground. In metres.
+    grid.max_step: 0.07
+    # Seconds after which an obstacle that was not seen again is forgotten. 0 keeps it until a
+    # sensor sees through its place.
+    grid.decay: 0.0
+    # A stamp that goes back, or forward by more than this many seconds, clears the grid.
+    grid.max_gap: 10.0
+    # So does a pose this many metres, or a third as many radians, beyond where the sensor can have
+    # moved.
+    grid.max_jump: 1.0
 
     # `serialized` takes and publishes clouds as bytes, which spares copies. `rclpy` converts them
     # as any Python node does. `auto` is `serialized` where a trial at start-up works. One of auto,

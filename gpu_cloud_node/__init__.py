@@ -2,6 +2,7 @@
 
 from .cloud import Cloud, Field, Layout
 from .errors import BackendError, CloudError, SettingsError
+from .memory.grid import OccupancyGrid
 from .pipeline import ConstantTwist, Pipeline, PoseTrack, Result, Scan, Stats, TwistTrack
 from .registration import Registration
 from .settings import Settings
@@ -17,6 +18,7 @@ __all__ = [
     "Field",
     "LaserScan",
     "Layout",
+    "OccupancyGrid",
     "Pipeline",
     "PoseTrack",
     "Registration",

@@ -28,7 +28,11 @@ class Stage:
     COUNTERS: ClassVar[tuple[str, ...]] = ()  # what else it counts; COUNT_<NAME> in a kernel
     CONSTANTS: ClassVar[dict[str, Any]] = {}  # numbers that its kernels share with Python
     MORE_KERNELS: ClassVar[tuple[str, ...]] = ()  # files that follow NAME.cu
-    OUTPUT_TYPES: ClassVar[tuple[str, ...]] = ("cloud", "scan")  # the outputs that it serves
+    OUTPUT_TYPES: ClassVar[tuple[str, ...]] = (
+        "cloud",
+        "scan",
+        "grid",
+    )  # the outputs that it serves
 
     enabled = True  # a stage that is off is left out of the frame
     warnings: Iterable[str] = ()  # about the settings and the layouts

@@ -9,6 +9,10 @@ import numpy as np
 from ..geometry import to_quaternion
 
 SCAN_HEADER = "angle,range"
+GRID_HEADER = "P5\n# gpu_cloud grid"
+_SHADES = np.array(
+    [205, 254, 0], np.uint8
+)  # unknown, free and occupied, as Nav2's map saver has them
 
 Members = dict[str, Any]  # a message's fields: a dict for each nested message
 
@@ -86,6 +90,25 @@ def _write_scan(path: Path, scan: Any) -> None:
     np.savetxt(path, table, "%.9g", ",", header=SCAN_HEADER, comments="")
 
 
+def _grid(grid: Any, _: float) -> Members:
+    corner, (height, width) = np.eye(4), grid.data.shape
+    corner[:2, 3] = grid.origin
+    info = {"resolution": grid.resolution, "width": width, "height": height}
+    return {
+        "header": _header(grid.stamp_ns, grid.frame_id),
+        "info": {"map_load_time": time_members(grid.stamp_ns), **info, "origin": _pose(corner)},
+        "data": grid.data.reshape(-1),
+    }
+
+
+def _write_grid(path: Path, grid: Any) -> None:
+    """A PGM picture with y upwards. Its comment places it."""
+    (height, width), (x, y) = grid.data.shape, grid.origin
+    place = f"frame {grid.frame_id!a}, origin {x:.9g} {y:.9g}, resolution {grid.resolution:.9g}"
+    pixels = _SHADES[np.sign(grid.data[::-1]) + 1].tobytes()
+    path.write_bytes(f"{GRID_HEADER}: {place}\n{width} {height}\n255\n".encode() + pixels)
+
+
 def _odometry(odometry: Any, _: float) -> Members:
     twist = {"linear": _vector(odometry.twist[:3]), "angular": _vector(odometry.twist[3:])}
     return {
@@ -104,6 +127,7 @@ def _transform(link: Link, _: float) -> Members:
 KINDS = {
     "cloud": Kind("sensor_msgs/msg/PointCloud2", _cloud),
     "scan": Kind("sensor_msgs/msg/LaserScan", _scan, ".csv", _write_scan),
+    "grid": Kind("nav_msgs/msg/OccupancyGrid", _grid, ".pgm", _write_grid),
     "odometry": Kind("nav_msgs/msg/Odometry", _odometry),
     "transform": Kind("tf2_msgs/msg/TFMessage", _transform),
 }

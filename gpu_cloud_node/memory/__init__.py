@@ -1,6 +1,7 @@
 """What remembers earlier frames, in the order that it runs. Each folder holds all of one memory."""
 
 from .base import Memory
+from .grid import Grid
 from .odometry import LidarOdometry
 
-MEMORIES: tuple[type[Memory], ...] = (LidarOdometry,)
+MEMORIES: tuple[type[Memory], ...] = (LidarOdometry, Grid)

@@ -49,7 +49,7 @@ class Output:
         self._may_wait = given and bool(self._target) and self._own_pose and not fixed
         self._is_cloud = settings["output.type"] == "cloud"
         self._organized = settings["output.organized"] and self._is_cloud
-        self._drops_empty = settings["output.on_empty"] == "drop"
+        self._drops_empty = settings["output.on_empty"] == "drop" and bool(self.products)
         kind = settings["output.type"]
         self._stages = [stage for stage in STAGES if kind in stage.OUTPUT_TYPES]
         self._drops = tuple(reason for stage in self._stages for reason in stage.DROPS)

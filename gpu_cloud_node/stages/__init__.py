@@ -10,6 +10,7 @@ from .normals import Normals
 from .order import Order
 from .outliers import Outliers
 from .pack import Pack
+from .rays import RayStage
 from .sample import Sample
 from .scan import Scanner
 from .transform import Transform
@@ -29,6 +30,7 @@ STAGES: tuple[type[Stage], ...] = (
     Sample,
     Ground,
     Scanner,  # for a LaserScan
+    RayStage,  # for a grid
     Order,
     Normals,
     Pack,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..memory.grid import OccupancyGrid
 from ..optional import require
 from .errors import ToolError
 from .text import printable
@@ -84,12 +85,16 @@ def is_comparison(path: Path) -> bool:
         return False
 
 
-def draw_outputs(path: Path, outputs: Sequence[tuple[str, np.ndarray, np.ndarray]]) -> None:
-    """A panel from above for each title, with its points and its ground, all to one scale."""
+def draw_outputs(
+    path: Path,
+    outputs: Sequence[tuple[str, np.ndarray, np.ndarray]],
+    grids: Sequence[tuple[str, OccupancyGrid]] = (),
+) -> None:
+    """A panel from above for each title: points and their ground, all to one scale, or a grid."""
     every = _finite(np.concatenate([points for _, points, _ in outputs] + [np.zeros((1, 3))]))
     reach = 1.1 * np.percentile(np.abs(every[:, :2]).max(axis=1), 90) or 1.0
-    columns = min(len(outputs), 3)
-    rows = -(-len(outputs) // columns)
+    columns = min(len(outputs) + len(grids), 3)
+    rows = -(-(len(outputs) + len(grids)) // columns)
     size = _WIDTH, _WIDTH / columns * rows + 0.3
     figure = require("matplotlib.figure").Figure(size, dpi=_DPI, layout="constrained")
     for number, (title, points, ground) in enumerate(outputs, 1):
@@ -99,6 +104,14 @@ def draw_outputs(path: Path, outputs: Sequence[tuple[str, np.ndarray, np.ndarray
         _scatter(panel, points, [0, 1], c=points[:, 2], cmap="viridis")
         panel.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal", xlabel="x (m)")
         panel.set(ylabel="y (m)", title=_plain(title))
+    for number, (title, grid) in enumerate(grids, len(outputs) + 1):
+        (x, y), side = grid.origin, len(grid.data) * grid.resolution
+        shades = np.array([0.7, 1.0, 0.0])[np.sign(grid.data) + 1]
+        panel = figure.add_subplot(rows, columns, number)
+        panel.imshow(
+            shades, "gray", vmin=0, vmax=1, origin="lower", extent=(x, x + side, y, y + side)
+        )
+        panel.set(xlabel="x (m)", ylabel="y (m)", title=_plain(title))
     save(figure, path)
 
 

@@ -9,10 +9,11 @@ import pytest
 from gpu_cloud_node.backends.cuda import load_nvrtc_wheels
 from gpu_cloud_node.backends.cuda.source import OPTIONS, stage_source
 from gpu_cloud_node.matching import kernels
+from gpu_cloud_node.memory.grid import kernels as grid_kernels
 from gpu_cloud_node.stages import STAGES
 
 # These use float32 only on the ground's grid, whose whole units cannot give a denormal.
-ON_WHOLE_NUMBERS = ("cells_", "links_", "terrain_", "plane_sums")
+ON_WHOLE_NUMBERS = ("cells_", "links_", "terrain_", "plane_sums", "rays")
 
 
 @pytest.fixture(scope="module")
@@ -59,3 +60,9 @@ def test_every_kernel_compiles_without_warnings(nvrtc, architecture):
 def test_the_kernels_of_registration_compile_without_warnings(nvrtc, architecture):
     status, log, _ = compile_kernels(nvrtc, kernels.source().text, architecture)
     assert status == 0 and not log, log
+
+
+def test_the_grids_kernels_compile_without_warnings_or_float64(nvrtc):
+    status, log, ptx = compile_kernels(nvrtc, grid_kernels.source().text, "sm_87")
+    assert status == 0 and not log, log
+    assert "fma." not in ptx and ".f64" not in ptx

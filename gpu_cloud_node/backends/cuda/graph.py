@@ -61,7 +61,7 @@ class Graph:
     """One output's part of the frame's graph, as a stage's `launch` and `bind` see it."""
 
     def __init__(self, workspace: Workspace, block: StructBlock, name: str, number: int) -> None:
-        self.workspace, self.block, self._name = workspace, block, name
+        self.workspace, self.block, self.name = workspace, block, name
         self.capacity = workspace.capacity
         self.structs = workspace.structs
         self.stage = ""  # the name under which launches are profiled
@@ -120,7 +120,7 @@ class Graph:
 
     def results(self, name: str) -> ResultMemory:
         """Memory that kernels write and the caller then owns."""
-        return self.workspace.results(f"{self._name}/{name}")
+        return self.workspace.results(f"{self.name}/{name}")
 
     def select(self) -> None:
         """Make `points` list those that are still KEPT, in their order."""

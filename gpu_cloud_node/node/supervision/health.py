@@ -89,6 +89,7 @@ class Health:
 
     def keep(self, outputs: Collection[str], memories: Collection[str]) -> None:
         """Show these from now on, and no others. A memory's counts stay."""
+        memories = {name.partition(".")[0] for name in memories}  # `grid.near` is under `grid`
         self.groups = tuple({*self.groups, *(f"{name}." for name in memories)})
         self.status = {k: v for k, v in self.status.items() if k.partition(".")[0] in memories}
         self.outputs = {name: stats for name, stats in self.outputs.items() if name in outputs}

@@ -32,8 +32,9 @@ class Scanner(CloudStage):
     OUTPUT_TYPES = ("scan",)
     # fmt: off
     PARAMETERS = (
-        choice("output.type", "cloud scan",
-               "A PointCloud2, or a LaserScan of the points that are not ground, with no voxels."),
+        choice("output.type", "cloud scan grid",
+               "A PointCloud2; a LaserScan of the points that are not ground; or an OccupancyGrid "
+               "that remembers them. The last two use no voxels."),
         P("scan.min_height", "float", -inf,
           "The lowest point that counts, in metres: z in the output frame or, with a ground mode, "
           "above the ground."),

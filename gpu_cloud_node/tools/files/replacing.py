@@ -13,7 +13,7 @@ from ...formats.kinds import (
     kind_of,
 )
 from ...formats.kitti import read_kitti
-from ...formats.products import SCAN_HEADER
+from ...formats.products import GRID_HEADER, SCAN_HEADER
 from ..errors import ToolError
 from .parts import read_metadata
 
@@ -84,11 +84,13 @@ def _stranger(folder: Path, subfolders: Collection[str], files: Collection[Path]
 def _is_cloud(path: Path) -> bool:
     """By content. A PLY or LAS file from elsewhere may be a mesh or a survey, so it is none."""
     suffix = path.suffix.lower()
-    if not path.is_file() or suffix not in (*CLOUD_SUFFIXES, ".csv"):
+    if not path.is_file() or suffix not in (*CLOUD_SUFFIXES, ".csv", ".pgm"):
         return False
     start = first_bytes(path, 1024)
     if suffix == ".csv":
         return start.startswith(f"{SCAN_HEADER}\n".encode())
+    if suffix == ".pgm":
+        return start.startswith(GRID_HEADER.encode())
     if suffix == ".pcd":
         return b"\nDATA " in start or start.startswith(b"# .PCD")
     if suffix != ".bin":

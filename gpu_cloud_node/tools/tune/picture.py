@@ -16,9 +16,11 @@ from ..process.streams import points_of
 def draw_frame(
     path: Path, frame: NamedScans, result: Result, settings: Settings, optical: bool = False
 ) -> None:
-    if result.outputs:
+    if result.outputs or result.grid:
         every = {**({} if "output" in result.errors else {"output": result}), **result.outputs}
-        return draw_outputs(path, [_panel(name, one) for name, one in every.items()])
+        grids = [(f"{name}: unknown in grey", one.grid) for name, one in every.items() if one.grid]
+        panels = [_panel(name, one) for name, one in every.items() if not one.grid]
+        return draw_outputs(path, panels, grids)
     target, keep_zeros = result.cloud.frame_id, not settings["filter.drop_zeros"]
     before = []
     boxes: dict[str, Outline] = {}

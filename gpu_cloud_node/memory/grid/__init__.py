@@ -1,0 +1,188 @@
+"""A rolling memory of obstacles, floor and drops. This is its part in a frame; see `method.py`."""
+
+import numpy as np
+
+from ...backends.device import Device, Resident
+from ...backends.job import BranchJob
+from ...backends.stage import Values
+from ...cloud import Cloud, Field, Layout
+from ...cloud.layout import FLOAT32, UINT8
+from ...errors import SettingsError
+from ...formats.products import Product
+from ...stages.ground.viewpoint import hides_sensor
+from ...stages.rays import Rays
+from ..base import Call, Declaration, Memory
+from ..frame import Frame
+from . import parameters
+from .method import LIFETIME, Picture, Store, View
+from .numpy_store import NumpyStore
+from .occupancy import OccupancyGrid
+from .recovery import refill
+from .way import Way
+from .window import Window
+
+_XYZ = (Field(name, 4 * place, FLOAT32) for place, name in enumerate("xyz"))
+_LAYOUT = Layout((*_XYZ, Field("drop", 12, UINT8)), 16)
+_FLOOR_WITHIN = 0.3  # m under the height that the settings give as the floor's top
+
+
+class Grid(Memory):
+    PARAMETERS = parameters.PARAMETERS
+    PER_OUTPUT = True
+    COUNTS = {
+        "grid.frames": "frames in a grid",
+        "grid.skipped": "frames left out of a grid, such as those with no pose",
+        "grid.clears": "times that a grid was cleared",
+    }
+    RENEWED_BY = (
+        *("grid.size", "grid.resolution", "grid.min_height", "grid.max_height"),
+        "transform.target_frame",
+    )
+    check, doubts = staticmethod(parameters.check), staticmethod(parameters.doubts)
+
+    @classmethod
+    def declare(cls, output: str, values: Values) -> Declaration | None:
+        if values["output.type"] != "grid":
+            return None
+        return Declaration(
+            cls,
+            "grid" if output == "grid" else f"grid.{output}",
+            output,
+            values,
+            products=(
+                Product(output, "grid", output, "grid", latched=True),
+                Product(f"{output}/cloud", "cloud", output, "cloud"),
+            ),
+            services=(Call(f"~/clear_{output}", "std_srvs/srv/Trigger", "reset"),),
+        )
+
+    def __init__(self, declared: Declaration, device: Device, live: bool) -> None:
+        super().__init__(declared, device, live)
+        self._geometry, self._way = parameters.geometry_of(declared.settings), Way()
+        self._window: Window | None = None  # None while nothing is remembered
+        self._last: tuple[Picture, View] | None = None
+        self._clears, self._odometry_resets, self._aged_ns = 0, 0, 0
+        self._store = Resident(device, self._make_store, self._refill)
+        device.run(lambda: self._store.state)  # so that one too large is refused now
+
+    def update(self, frame: Frame) -> None:
+        name, settings = self.declared.output, self.declared.settings
+        stamps = [scan.cloud.stamp_ns for scan in frame.inputs.scans.values() if scan.cloud.fields]
+        if stamps:
+            self._clear_for(self._way.time_jump(min(stamps), settings["grid.max_gap"]), frame)
+        if name in frame.errors or name not in frame.jobs:
+            return _count(frame, "grid.skipped")
+        job, result = frame.jobs[name], frame.results[name]
+        rays: Rays = job.outcome.for_memory["rays"]
+        self._check_poses(frame, rays, job.stamp_ns)
+        view = self._view(frame, job, rays.poses[:, :3, 3])
+        picture = self.device.run(lambda: self._remember(rays, view, frame))
+        self._last, picture.rows.flags.writeable = (picture, view), False  # `refill` reads them
+
+        (cells, rows), place = picture, (view.corner[:2], settings["grid.resolution"])
+        result.grid = OccupancyGrid(cells.copy(), *place, job.frame_id, job.stamp_ns)
+        result.cloud = Cloud(rows, _LAYOUT, len(rows) // 16, 1, job.stamp_ns, job.frame_id, True)
+        for product in self.declared.products:
+            if frame.wanted is None or product.topic in frame.wanted:
+                frame.products.append((product, getattr(result, product.member)))
+        self._report(frame, len(result.cloud))
+
+    def reset(self) -> str:
+        self._window = self._last = None
+        self._clears += 1
+        self._way.forget()
+        return "the grid starts again with the next cloud"
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _remember(self, rays: Rays, view: View, frame: Frame) -> Picture:
+        store = self._store.state
+        if rays.on_device and self.device.gpu is None:  # they were lost with the GPU
+            rays = Rays(rays.poses, np.empty((4, 0), np.float32), np.empty(0, np.uint8), None)
+            _count(frame, "grid.skipped")
+        return store.update(rays, view)
+
+    def _check_poses(self, frame: Frame, rays: Rays, stamp_ns: int) -> None:
+        limit = self.declared.settings["grid.max_jump"]
+        for place, pose in zip(frame.inputs.scans, rays.poses):
+            self._clear_for(self._way.pose_jump(place, pose, stamp_ns, limit), frame)
+            if self._window and not self._window.holds_z(pose[:3, 3]):
+                self._clear_for("the sensor has risen or fallen by 2 km", frame)
+        odometry, name = frame.odometry, self.declared.settings["transform.target_frame"]
+        if odometry and odometry.fixed_frame == name and odometry.resets != self._odometry_resets:
+            self._odometry_resets = odometry.resets
+            self._clear_for("the odometry has started again", frame)
+
+    def _clear_for(self, cause: str, frame: Frame) -> None:
+        if cause and self._window:
+            frame.warnings[f"{self.declared.name} cleared"] = f"the grid is cleared: {cause}"
+            self.reset()
+
+    def _view(self, frame: Frame, job: BranchJob, positions: np.ndarray) -> View:
+        settings, place = self.declared.settings, next(iter(frame.inputs.scans))
+        is_new = self._window is None
+        window = self._window = self._window or Window(self._geometry, positions[0])
+        window.follow(positions.mean(axis=0))
+        if is_new:
+            self._aged_ns = job.stamp_ns
+        found = job.outcome.details.get("sensor_height")
+        height = self._way.sensor_height(place, positions[0], found)
+        if settings["ground.mode"] == "none":
+            floor = max(settings["grid.min_height"], -1e3) - _FLOOR_WITHIN
+        elif settings["ground.mode"] == "height":
+            floor = settings["ground.max_z"] - _FLOOR_WITHIN
+        else:
+            height = settings["ground.sensor_height"] if height is None else height
+            floor = positions[0, 2] - height if height else 0.0
+        return View(
+            eyes=[window.eye(position, floor - position[2]) for position in positions],
+            first=window.first,
+            corner=window.corner,
+            is_new=is_new,
+            heights=parameters.heights_of(settings, found is not None),
+            step=float(round(settings["grid.max_step"] * 1000)),
+            grade=float(np.float32(self._way.grade(place))),
+            is_still=self._way.is_still,
+            ticks=self._ticks(job.stamp_ns),
+        )
+
+    def _ticks(self, stamp_ns: int) -> int:
+        """Those that have passed since the voxels last aged."""
+        tick_ns = round(self.declared.settings["grid.decay"] * 1e9 / LIFETIME)
+        ticks = max((stamp_ns - self._aged_ns) // tick_ns, 0) if tick_ns else 0
+        self._aged_ns = self._aged_ns + ticks * tick_ns if tick_ns else stamp_ns
+        return int(min(ticks, LIFETIME + 1))
+
+    def _report(self, frame: Frame, points: int) -> None:
+        name, clears, self._clears = self.declared.name, self._clears, 0
+        _count(frame, "grid.frames")
+        _count(frame, "grid.clears", clears)
+        frame.status[f"{name}.points"] = points
+        if hidden := [s.cloud.frame_id for s in frame.inputs.scans.values() if hides_sensor(s)]:
+            frame.warnings[f"{name} origin"] = (
+                f"the grid traces rays from the origin of {hidden[0]!r}, where no sensor is; give "
+                "it the cloud in the sensor's frame"
+            )
+
+    def _make_store(self, device: Device) -> Store:
+        try:
+            if device.gpu is None:
+                return NumpyStore(self._geometry)
+            from .cuda_store import CudaStore
+
+            return CudaStore(self._geometry, device)
+        except MemoryError as error:
+            raise SettingsError(
+                f"grid.size and grid.resolution give {self._geometry.side} cells a side, which is "
+                f"too large: {error}"
+            ) from None
+
+    def _refill(self) -> None:
+        if self._last:
+            refill(self._store.state, *self._last, self._geometry)
+
+
+def _count(frame: Frame, key: str, count: int = 1) -> None:
+    """Several grids share their counts."""
+    frame.counts[key] = frame.counts.get(key, 0) + count

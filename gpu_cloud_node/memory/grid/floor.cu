@@ -1,0 +1,128 @@
+// floor.py: a block finds its fan's drop and paints its floor, and then a thread updates each cell.
+
+const Drop NO_DROP = {FAR, FAR, FAR, FAR, FAR};
+
+// The drop to this ray from the last one on the floor, if it is one.
+__device__ Drop drop_to(const Fan& fan, int far, const Eye& eye, const View& view) {
+  const Ray *rays = fan.rays, &lower = rays[far];
+  int near = far - 1;
+  while (near && !fan.is_floor(near)) --near;
+  float level = near ? rays[near].z : eye.foot;
+  if (level - lower.z <= view.step) return NO_DROP;
+  if (fan.is_floor(near - 1)) level = fminf(level, rays[near - 1].z);
+  const float gap = lower.range - rays[near].range, fall = level - lower.z - view.step;
+  const float before = near ? fmaxf(-fan.ground_slope(near, -1, gap), 0) + TILT : view.grade;
+  const float behind = fan.is_floor(far + 1) ? -fan.ground_slope(far, 1, gap * 0.5f) : LAST_SLOPE;
+  const float ramp = fminf(fmaxf(before, fan.is_floor(far) ? behind : 0), STEEPEST);
+  if (fall <= ramp * gap || gap <= 0 || level >= 0 || fabsf(lower.z - eye.foot) <= view.step) return NO_DROP;
+  const bool in_doubt = near ? before + lower.slope > -GRAZING : fall <= gap * BLIND_SLOPE;
+  const float sinks = in_doubt ? FAR : fmaxf(level / lower.slope, rays[near].range);
+  return {rays[near].range, sinks, lower.range, lower.slope, level};
+}
+
+__device__ bool is_under(const Ray& ray, const Drop& drop, const View& view) {
+  return ray.z < drop.level - view.step / 2;
+}
+
+__device__ Drop find_drop(Fan& fan, const Eye& eye, const View& view) {
+  FOR_BLOCK(ray, fan.length - 1) {
+    if (ray && drop_to(fan, ray, eye, view).last < FAR) atomicMin(&fan.first_drop, ray);
+  }
+  __syncthreads();
+  if (fan.first_drop == ROWS) return NO_DROP;
+  Drop drop = drop_to(fan, fan.first_drop, eye, view);
+  bool is_mirrored = false;
+  FOR_BLOCK(ray, fan.length) {
+    const Ray& own = fan.rays[ray];
+    is_mirrored |= own.kind == FLOOR && !is_under(own, drop, view) && own.slope > drop.slope &&
+                   own.range > drop.last && own.range + SEEN_GAP < drop.lands;
+  }
+  if (__syncthreads_or(is_mirrored)) drop.sinks = FAR;
+  return drop;
+}
+
+__device__ void paint(const Fan& fan, int ray, const Drop& drop, const Eye& eye, const Grid& grid) {
+  const View& view = *grid.view;
+  auto is_floor = [&](const Ray& r) {
+    return (r.kind == FLOOR || r.kind == LOW) && !(r.range > drop.last && is_under(r, drop, view));
+  };
+  auto step = [&](int i) { return i >= 1 && i < fan.length - 2 ? fan.rays[i + 1].slope - fan.rays[i].slope : 0; };
+  const Ray &near = fan.rays[ray], &far = fan.rays[ray + 1];
+  if (!is_floor(near) || near.range * grid.per_mm >= grid.bins - 1) return;
+  const float gap = far.range - near.range;
+  const float usual = fmaxf(fmaxf(step(ray - 2), step(ray - 1)), fmaxf(step(ray + 1), step(ray + 2)));
+  const bool seen = is_floor(far) && gap <= SEEN_GAP;
+  const bool bridged = (is_floor(far) || (far.kind == SOLID && far.z > near.z - view.step)) &&
+                       (gap <= SEEN_GAP || (step(ray) <= usual * MISSING_BEAM && gap <= BRIDGED_GAP));
+  const int own = near.range * grid.per_mm;
+  const int last = bridged ? min((int)((near.range + gap) * grid.per_mm), grid.bins - 2) : own;
+  const int z = (int)(seen ? fminf(near.z, far.z) : near.z) + eye.z + Z_ZERO;
+  int* polar = eye.polar + blockIdx.x * grid.bins;
+  for (int bin = max(own - 1, 0); bin <= max(own, last); ++bin) {
+    atomicMax(polar + bin, z + ((seen || bin <= own ? SEEN : BRIDGED) << Z_BITS));
+  }
+}
+
+KERNEL grid_fans(const Grid grid) {
+  __shared__ Fan fan;
+  const View& view = *grid.view;
+  const Eye& eye = view.eyes[blockIdx.y];
+  FOR_BLOCK(bin, grid.bins) eye.polar[blockIdx.x * grid.bins + bin] = 0;
+  collect_rays(fan, grid, *eye.image, blockIdx.x);
+  if (view.finds_steps) find_steps(fan, eye, view);
+  const Drop drop = find_drop(fan, eye, view);
+  if (threadIdx.x == 0) eye.image->drops[blockIdx.x] = drop;
+  FOR_BLOCK(ray, fan.length) {
+    eye.image->rays[blockIdx.x][ray] = described(fan, ray, grid);
+    if (ray < fan.length - 1) paint(fan, ray, drop, eye, grid);
+  }
+}
+
+__device__ Drop confirmed(const Drop* drops, int fan) {
+  Drop drop = drops[fan % FANS];
+  for (int turn = FANS - 1; turn <= FANS + 1; turn += 2) {
+    if (fabsf(drops[(fan + turn) % FANS].sinks - drop.sinks) > drop.sinks * 0.5f) return NO_DROP;
+  }
+  return drop;
+}
+
+__device__ int updated_cell(int cell, int column, int row, const Eye& eye, const Grid& grid) {
+  if (eye.x < 0 || eye.x >= grid.side || eye.y < 0 || eye.y >= grid.side) return cell;
+  const float x = column - (int)eye.x, y = row - (int)eye.y, step = grid.view->step;
+  const int fan = (int)(azimuth(x, y) + (FANS - 0.5f)) % FANS;
+  const int bin = min((int)rintf(sqrtf(x * x + y * y)), grid.bins - 1);
+  const int now = min(eye.polar[fan * grid.bins + bin], eye.polar[(fan + 1) % FANS * grid.bins + bin]);
+  if (now >> Z_BITS == SEEN) return now;
+  const bool was_ramp = cell >> Z_BITS == EDGE && (cell & Z_MASK) - (now & Z_MASK) > (int)step / 2;
+  if (now && (cell >> Z_BITS < SEEN || was_ramp)) cell = now;
+
+  const Drop own = confirmed(eye.image->drops, fan), next = confirmed(eye.image->drops, fan + 1);
+  const Drop drop = next.sinks < own.sinks ? next : own;
+  const float radius = bin * grid.resolution, end = drop.sinks + fmaxf(BEYOND_EDGE, 2 * grid.resolution);
+  if (radius < fmaxf(drop.last, drop.sinks - BEFORE_EDGE) || radius > fmaxf(end, drop.lands)) return cell;
+  if (bin == grid.bins - 1) return cell;
+  const int state = cell >> Z_BITS;
+  const float z = (cell & Z_MASK) - (eye.z + Z_ZERO);
+  const bool is_band = radius <= end;
+  const bool is_lower = is_band && drop.sinks - drop.last <= SEEN_GAP && z < drop.level - step;
+  if (state == SEEN && !(radius >= drop.sinks && (is_lower || drop.slope * radius < z - UNDERCUT))) return cell;
+  if (is_band) return (int)drop.level + eye.z + Z_ZERO + (EDGE << Z_BITS);
+  return state == EDGE ? cell : UNKNOWN;
+}
+
+// Also empties the cells that have just entered the window, and lists the columns that stay in use.
+KERNEL grid_cells(const Grid grid) {
+  const View& view = *grid.view;
+  FOR_EACH(cell, grid.side * grid.side) {
+    const int column = cell % grid.side, row = cell / grid.side, slot = slot_of(grid, cell);
+    int floor = grid.floor[slot];
+    if ((u32)(column + view.moved[0]) >= grid.side || (u32)(row + view.moved[1]) >= grid.side) {
+      for (u32 left = grid.used[slot]; left; left &= left - 1) grid.voxels[(i64)slot * grid.layers + __ffs(left) - 1] = 0;
+      floor = grid.used[slot] = 0;
+    }
+    for (int sensor = 0; sensor < view.sensors; ++sensor) floor = updated_cell(floor, column, row, view.eyes[sensor], grid);
+    grid.floor[slot] = floor, grid.sure[cell] = 0;
+    if (grid.used[slot]) grid.columns[atomicAdd(&grid.counts->columns, 1)] = cell;
+    if (floor >> Z_BITS == EDGE) atomicAdd(&grid.row_counts[2 * row + 1], 1), atomicAdd(&grid.counts->drops, 1);
+  }
+}

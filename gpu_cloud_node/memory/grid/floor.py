@@ -1,0 +1,168 @@
+"""What one sensor's fans say of the floor: where it is, and where it drops. floor.cu is the same.
+
+Only ground frees a cell. A ray that merely passes over it might be passing over a hole.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from . import method as m
+from .image import Image, azimuth
+from .method import FANS, FAR, Z_BITS, Z_MASK, Z_ZERO, Eye, Geometry, View
+
+
+class Drops(NamedTuple):
+    """Each fan's first drop. Its edge lies between `last` and `sinks`."""
+
+    last: np.ndarray  # the range of the last return on the floor; FAR where there is no drop
+    sinks: np.ndarray  # where the next ray passes under the floor's level; FAR if in doubt
+    lands: np.ndarray  # where it ends
+    slope: np.ndarray  # of that ray
+    level: np.ndarray  # the floor's z, from the sensor
+
+
+def update_floor(cells: np.ndarray, image: Image, eye: Eye, view: View, geometry: Geometry) -> None:
+    side = geometry.side
+    if not (0 <= eye.x < side and 0 <= eye.y < side):
+        return
+    drops, is_lower = _find_drops(image, eye, view)
+    is_floor = ((image.kind == m.FLOOR) | (image.kind == m.LOW)) & ~is_lower
+    polar = _paint(image, is_floor, eye, view, geometry)
+    # A cell lies between the middles of two fans, and both have to see its floor.
+    polar = np.minimum(polar, np.roll(polar, -1, axis=0))
+    column, row = int(eye.x), int(eye.y)
+    half = max(side * 5 // 8, -(-max(column, row, side - column, side - row) // 32) * 32)
+    places = _places(half, geometry.bins)[half - row :, half - column :][:side, :side].ravel()
+    cells, now = cells.reshape(-1), polar.take(places)
+    shown = np.flatnonzero(now)
+    old, new = cells.take(shown), now.take(shown)
+    # BRIDGED replaces no SEEN, and an EDGE only if the ground goes on down there: it was a ramp.
+    was_ramp = (old >= m.EDGE << Z_BITS) & ((old & Z_MASK) - (new & Z_MASK) > int(view.step) // 2)
+    replaces = (new >= m.SEEN << Z_BITS) | (old < m.SEEN << Z_BITS) | was_ramp
+    cells[shown] = np.where(replaces, new, old)
+    _mark_drops(cells, now, places, _confirmed(drops), eye, view, geometry)
+
+
+def _find_drops(image: Image, eye: Eye, view: View) -> tuple[Drops, np.ndarray]:
+    """Also the rays that end on a lower level beyond a drop."""
+    ranges, is_floor, is_start = image.range, image.kind == m.FLOOR, image.z == -FAR
+    z = np.where(is_start, np.float32(eye.foot), image.z)  # a fan starts under the sensor
+    latest = np.maximum.accumulate(np.arange(len(z)) * (is_floor | is_start))
+    far = np.flatnonzero((z.take(latest[:-1]) - z[1:] > view.step) & ~is_start[1:]) + 1
+    near = latest[far - 1]
+    blind = is_start[near]
+
+    # One raised return is no floor. A ramp explains a fall if it slopes enough on either side.
+    level = np.where(is_floor[near - 1], np.minimum(z[near], z[near - 1]), z[near])
+    gap, fall = ranges[far] - ranges[near], level - z[far] - view.step
+    before = np.maximum(-image.ground_slope(near, -1, gap), 0) + m.TILT
+    before[blind] = view.grade
+    behind = np.where(is_floor[far + 1], -image.ground_slope(far, 1, gap * 0.5), m.LAST_SLOPE)
+    ramp = np.minimum(np.maximum(before, behind * is_floor[far]), m.STEEPEST)
+    falls = (fall > ramp * gap) & (gap > 0) & (level < 0)
+    falls &= np.abs(z[far] - np.float32(eye.foot)) > view.step  # not back to the robot's own level
+    # A ramp may hide in the blind zone, or behind a crest. Then nothing is marked or freed.
+    in_doubt = np.where(blind, fall <= gap * m.BLIND_SLOPE, before + image.slope[far] > -m.GRAZING)
+
+    fans, first = np.unique(image.fan[far[falls]], return_index=True)
+    near, far, level, in_doubt = (each[falls][first] for each in (near, far, level, in_doubt))
+    drops = Drops(*np.full((5, FANS), FAR, np.float32))
+    if not len(fans):
+        return drops, np.zeros(len(z), bool)
+    drops.last[fans], drops.lands[fans] = ranges[near], ranges[far]
+    drops.slope[fans], drops.level[fans] = image.slope[far], level
+    drops.sinks[fans] = np.where(in_doubt, FAR, np.maximum(level / image.slope[far], ranges[near]))
+    beyond = ranges > drops.last.take(image.fan)
+    is_under = z < drops.level.take(image.fan) - np.float32(view.step / 2)
+    # A ray that seems to have run under floor which others see was mirrored by a puddle.
+    covers = is_floor & ~is_under & (image.slope > drops.slope.take(image.fan))
+    covers &= beyond & (ranges + m.SEEN_GAP < drops.lands.take(image.fan))
+    drops.sinks[image.fan[covers]] = FAR
+    return drops, beyond & is_under
+
+
+def _confirmed(drops: Drops) -> Drops:
+    """For each two fans, the nearer drop that both its neighbours bear out: a stray has none."""
+    agreed = np.ones(FANS, bool)
+    for turn in (-1, 1):
+        agreed &= np.abs(np.roll(drops.sinks, turn) - drops.sinks) <= drops.sinks * 0.5
+    sinks, fans = np.where(agreed, drops.sinks, np.float32(FAR)), np.arange(FANS)
+    chosen = (fans + (np.roll(sinks, -1) < sinks)) % FANS
+    return Drops(*(each[chosen] for each in drops._replace(sinks=sinks)))
+
+
+def _paint(
+    image: Image, is_floor: np.ndarray, eye: Eye, view: View, geometry: Geometry
+) -> np.ndarray:
+    """The floor as cells [fan, range]."""
+    bins, per_mm = geometry.bins, np.float32(1 / geometry.resolution)
+    near = np.flatnonzero(is_floor & (image.range * per_mm < bins - 1))
+    far = near + 1
+    ranges, z, far_z = image.range.take(near), image.z.take(near), image.z.take(far)
+    gap = image.range.take(far) - ranges
+    steps = np.append(np.diff(image.slope), np.zeros(2, np.float32))
+    steps[np.abs(steps) > FAR / 2] = 0  # to a fan's end
+    usual = np.max([steps.take(near + rays) for rays in (-2, -1, 1, 2)], axis=0)
+    is_regular = steps.take(near) <= usual * m.MISSING_BEAM
+    to_floor = is_floor.take(far)
+    to_solid = (image.kind.take(far) == m.SOLID) & (far_z > z - np.float32(view.step))
+    seen = to_floor & (gap <= m.SEEN_GAP)
+    bridged = (to_floor | to_solid) & ((gap <= m.SEEN_GAP) | is_regular & (gap <= m.BRIDGED_GAP))
+
+    own = (ranges * per_mm).astype(np.int32)
+    last = np.minimum(((ranges + gap * bridged) * per_mm).astype(np.int32), bins - 2)
+    value = np.where(seen, np.minimum(z, far_z), z).astype(np.int32) + np.int32(eye.z + Z_ZERO)
+    polar, start = np.zeros(FANS * bins, np.int32), image.fan.take(near) * bins
+    for place in (own, np.maximum(own - 1, 0)):
+        np.maximum.at(polar, start + place, value + np.int32(m.SEEN << Z_BITS))
+    value += (m.BRIDGED + seen.astype(np.int32)) << Z_BITS
+    counts = np.maximum(last - own, 0)
+    places = np.repeat(start + own + 1 - (np.cumsum(counts) - counts), counts)
+    np.maximum.at(polar, places + np.arange(len(places)), np.repeat(value, counts))
+    return polar.reshape(FANS, bins)
+
+
+def _mark_drops(
+    cells: np.ndarray,
+    now: np.ndarray,
+    places: np.ndarray,
+    drops: Drops,
+    eye: Eye,
+    view: View,
+    geometry: Geometry,
+) -> None:
+    """A band around each edge becomes EDGE, and what lies in its shadow UNKNOWN."""
+    radii = np.arange(geometry.bins, dtype=np.float32) * np.float32(geometry.resolution)
+    starts = np.maximum(drops.last, drops.sinks - m.BEFORE_EDGE)
+    if starts.min() > radii[-1]:
+        return
+    ends = drops.sinks + np.float32(max(m.BEYOND_EDGE, 2 * geometry.resolution))
+    shadow = (radii >= starts[:, None]) & (radii <= np.maximum(ends, drops.lands)[:, None])
+    shadow[:, -1] = False
+    chosen = np.flatnonzero(shadow.take(places))
+    chosen = chosen[now.take(chosen) < m.SEEN << Z_BITS]
+    fan, radius = np.divmod(places.take(chosen), geometry.bins)
+    last, sinks, _, slope, level = (each.take(fan) for each in drops)
+    radius, old = radii.take(radius), cells.take(chosen)
+    state, z = old >> Z_BITS, ((old & Z_MASK) - (eye.z + Z_ZERO)).astype(np.float32)
+
+    # From afar, a ramp can look like a drop. So ground that was seen stays, unless the ray runs
+    # under it, or it is the lower level right behind a well-placed edge.
+    is_band = radius <= ends.take(fan)
+    is_lower = is_band & (sinks - last <= m.SEEN_GAP) & (z < level - np.float32(view.step))
+    gone = (state != m.SEEN) | (radius >= sinks) & (is_lower | (slope * radius < z - m.UNDERCUT))
+    edge = level.astype(np.int32) + (eye.z + Z_ZERO + (m.EDGE << Z_BITS))
+    changes = gone & (is_band | (state != m.EDGE))
+    cells[chosen[changes]] = (edge * is_band)[changes]
+
+
+@lru_cache(maxsize=4)
+def _places(half: int, bins: int) -> np.ndarray:
+    """For the cells around a sensor's, [row, column]: their places in a polar array."""
+    x = np.arange(-half, half, dtype=np.float32)
+    y = x[:, None]
+    fan = (azimuth(x, y) + (FANS - 0.5)).astype(np.int32) % FANS
+    radius = np.minimum(np.rint(np.sqrt(x * x + y * y)), bins - 1)
+    return fan * bins + radius.astype(np.int32)  # type: ignore[no-any-return]

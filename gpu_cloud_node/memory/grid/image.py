@@ -1,0 +1,207 @@
+"""One sensor's rays in fans, and what each ray's neighbours say of it. image.cu is the same."""
+
+import numpy as np
+
+from ...stages.rays import IS_GROUND
+from . import method as m
+from .method import FANS, FAR, ROWS, Eye, Geometry, Heights, View
+
+_EMPTY = np.iinfo(np.int64).max
+
+
+def azimuth(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """In fans, from 0 to FANS. A parabola stands for the arctangent, whose last bit varies."""
+    along, across = np.abs(x), np.abs(y)
+    u = (across - along) / np.maximum(across + along, 1e-3)
+    quarter = u * (1.35 - 0.35 * np.abs(u)) * (FANS / 8) - FANS / 8
+    half = np.copysign(quarter, -x) - FANS / 4  # from -FANS / 2 along -x, to 0 along x
+    return np.copysign(half, y) + FANS / 2  # type: ignore[no-any-return]
+
+
+def fan_of(angle: np.ndarray) -> np.ndarray:
+    return np.minimum(angle.astype(np.int32), FANS - 1)
+
+
+def row_of(ranges: np.ndarray, z: np.ndarray) -> np.ndarray:
+    rows = z / (np.abs(z) + ranges) * (ROWS / 2 - 2) + ROWS / 2
+    return rows.astype(np.int32)  # type: ignore[no-any-return]
+
+
+def range_of(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return np.maximum(np.sqrt(x * x + y * y), m.NEAREST)  # type: ignore[no-any-return]
+
+
+def same_surface(ranges: np.ndarray) -> np.ndarray:
+    """How far one surface's range may change across a fan."""
+    return ranges * m.OBLIQUE + m.SAME_SURFACE
+
+
+class Image:
+    """The nearest point of each pixel is a ray. Each fan starts and ends with one of NO_RAY.
+
+    Arrays with plural names go by point, and the others by ray.
+    """
+
+    def __init__(
+        self, ends: np.ndarray, tags: np.ndarray, eye: Eye, view: View, geometry: Geometry
+    ) -> None:
+        (x, y, z, heights), limits = ends, view.heights
+        self.heights = z - np.float32(eye.foot) if limits.from_foot else heights
+        self.ranges = range_of(x, y)
+        self.pixels = fan_of(azimuth(x, y)) * ROWS + row_of(self.ranges, z)
+        self.kinds = _kinds(self.heights, tags >= IS_GROUND, limits)
+
+        pixel, point, filled = self._nearest_points()
+        # Up to this range the columns are too close together to miss the thinnest pole.
+        self.resolved = np.float32(len(z)) / np.float32(max(filled, 1))
+        self.resolved *= np.float32(m.THINNEST) / np.float32(m.FAN_WIDTH)
+        is_end = point < 0
+        ranges, z = _at(self.ranges, point, is_end, 1), _at(z, point, is_end, -FAR)
+        z[(pixel & ROWS - 1) == ROWS - 1] = FAR
+        kept = _one_for_each_beam(pixel, ranges, z / ranges)
+        pixel, point, is_end = pixel.take(kept), point.take(kept), is_end.take(kept)
+        self.pixel, self.fan = pixel, pixel // ROWS
+        self.range, self.z = ranges.take(kept), z.take(kept)
+        self.slope, self.kind = self.z / self.range, _at(self.kinds, point, is_end, m.NO_RAY)
+
+        # For each pixel, the nearest ray of its fan; of two, the lower.
+        bounds = np.append((pixel[:-1] + pixel[1:] >> 1) + 1, FANS * ROWS)
+        self.nearest = np.repeat(np.arange(len(bounds)), np.diff(bounds, prepend=0))
+        self.traits, self.up, self.down = np.zeros((3, len(pixel)), np.int32)
+        height = _at(self.heights, point, is_end, 0)
+        self.is_step = np.zeros(len(pixel), bool)
+        if limits.finds_steps:
+            self._find_steps(height, eye, view)
+        matters = (self.kind == m.SOLID) & (self.range < geometry.bins * geometry.resolution)
+        self._describe(np.flatnonzero(matters), height)
+
+    def _nearest_points(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """The pixels that hold a ray, each one's point or -1, and how many were filled."""
+        keys = self.ranges.view(np.int32).astype(np.int64) << 32
+        keys += np.arange(len(keys))
+        keys[self.ranges == m.NEAREST] = _EMPTY
+        image = np.full((FANS, ROWS), _EMPTY)
+        np.minimum.at(image.reshape(-1), self.pixels, keys)
+        filled = image != _EMPTY
+        count, used = np.count_nonzero(filled), filled.any(axis=1)
+        # A sensor with fewer columns than there are fans leaves single ones empty.
+        gaps = np.flatnonzero(~used & np.roll(used, 1) & np.roll(used, -1))
+        image[gaps], filled[gaps] = image[gaps - 1], filled[gaps - 1]
+        filled[:, 0] = filled[:, -1] = True
+        pixels = np.flatnonzero(filled)
+        return pixels, image.take(pixels).astype(np.int32).astype(np.intp), count
+
+    def ground_slope(self, rays: np.ndarray, way: int, reach: np.ndarray | float) -> np.ndarray:
+        """The floor's rise over run, from these rays onwards (`way` is 1) or up to them (-1).
+
+        It is measured to the last probe within `reach`, or else to the next ray.
+        """
+        slope = np.zeros(len(rays), np.float32)
+        z, ranges, fan = self.z.take(rays), self.range.take(rays), self.fan.take(rays)
+        for distance in m.PROBES:
+            other = (rays + way * distance).clip(0, len(self.z) - 1)
+            rise, run = (self.z.take(other) - z) * way, (self.range.take(other) - ranges) * way
+            counts = (self.kind.take(other) == m.FLOOR) & (self.fan.take(other) == fan)
+            counts &= (run <= reach) | (distance == 1)
+            slope = np.where(counts, rise / np.maximum(run, m.BASELINE), slope)
+        return slope
+
+    def _find_steps(self, height: np.ndarray, eye: Eye, view: View) -> None:
+        """A pallet or a kerb may pass for ground. It is a steep rise, and the top behind that."""
+        z, ranges, is_floor = self.z, self.range, self.kind == m.FLOOR
+        step, level = np.float32(view.step), np.maximum(z, np.roll(z, 1))  # of two, for noise
+        level[~is_floor] = FAR
+        base, slope = np.full(len(z), FAR, np.float32), np.zeros(len(z), np.float32)
+        for distance in m.PROBES:
+            rays = np.flatnonzero((z[distance:] - level[:-distance] >= step) & is_floor[distance:])
+            feet, rays = rays, rays + distance
+            rise, run = z.take(rays) - level.take(feet), ranges.take(rays) - ranges.take(feet)
+            counts = (rise > run * m.STEEPEST) & (run >= -m.SAME_SURFACE)
+            counts &= self.fan.take(feet) == self.fan.take(rays)
+            rays, feet, steepness = rays[counts], feet[counts], (rise / np.maximum(run, 1))[counts]
+            base[rays] = np.minimum(base.take(rays), level.take(feet))
+            slope[rays] = np.maximum(slope.take(rays), steepness)
+        # A fan's first ray may land on a top whose rise lies in the blind zone.
+        rays = np.flatnonzero(z == -FAR) + 1
+        floor = ranges.take(rays) * np.float32(view.grade) + np.float32(eye.foot)
+        rise = z.take(rays) - floor
+        counts = is_floor.take(rays) & (rise >= step)
+        base[rays[counts]], slope[rays[counts]] = floor[counts], (rise / ranges.take(rays))[counts]
+
+        risers = np.flatnonzero(base < FAR)
+        bank = np.minimum(self.ground_slope(risers, 1, m.TOP_DEPTH), m.STEEPEST_BANK)
+        risers = risers[slope.take(risers) * m.SAME_BANK > bank]
+        if not len(risers):
+            return
+        rays = np.flatnonzero(is_floor[risers[0] :]) + risers[0]
+        riser = risers.take(np.searchsorted(risers, rays, "right") - 1)
+        rise = z.take(rays) - base.take(riser)
+        on_top = (rise >= step) & (self.fan.take(riser) == self.fan.take(rays))
+        on_top &= ranges.take(rays) - ranges.take(riser) <= m.STEP_DEPTH
+        is_riser = (riser == rays) & (z.take(rays - 1) > -FAR)
+        kinds = np.where(rise < view.heights.lowest, m.LOW, np.where(is_riser, m.SOLID, m.APART))
+        rays, kinds = rays[on_top], kinds[on_top]
+        self.kind[rays], self.is_step[rays], height[rays] = kinds, kinds == m.SOLID, rise[on_top]
+
+    def _describe(self, rays: np.ndarray, height: np.ndarray) -> None:
+        """Sets their `traits`, and how far `up` and `down` their surface goes."""
+        is_solid, behind, above = self.kind == m.SOLID, np.diff(self.range), np.diff(self.z)
+        on_top = (self.z[1:] < 0) & (behind > 0) & (behind <= m.TOP_DEPTH)
+        on_top &= (above >= -m.SAME_LEVEL) & (above <= m.TOP_RISE)
+        joined = is_solid[:-1] & is_solid[1:] & (on_top | (np.abs(behind) <= m.SAME_SURFACE))
+        starts = np.flatnonzero(np.append(True, ~joined))
+        lengths = np.diff(starts, append=len(is_solid))
+        run = np.repeat(np.arange(len(starts)), lengths).take(rays)
+        length, first = lengths.take(run), starts.take(run)
+        ranges, z = self.range.take(rays), self.z.take(rays)
+
+        # The surface ends at the run's farthest ray that does not lie behind this one.
+        top = bottom = rays
+        for distance in (1, 6, ROWS):
+            higher = np.minimum(rays + distance, first + length - 1)
+            lower = np.maximum(rays - distance, first)
+            top = np.where(self.range.take(higher) - ranges <= m.SAME_SURFACE, higher, top)
+            bottom = np.where(self.range.take(lower) - ranges <= m.SAME_SURFACE, lower, bottom)
+        up, down = np.maximum(self.z.take(top) - z, 0), np.maximum(z - self.z.take(bottom), 0)
+        stands = height.take(bottom) < (up + down) * 0.5 + m.STANDS_BELOW
+        stands &= self.range.take(bottom - 1) - ranges <= m.SAME_SURFACE  # no ray passed under it
+        down = np.maximum(down, height.take(rays) * stands)
+        down = np.maximum(down, (length > 1) * np.float32(m.LEAST_DOWN))
+        up = np.maximum(up * 0.5, up - m.TRIM)
+        self.up[rays] = np.minimum(up / m.REACH_UNIT, m.MOST_UP)
+        self.down[rays] = np.minimum(down / m.REACH_UNIT, m.MOST_DOWN)
+
+        links, is_wide = length - 1, np.zeros(len(rays), bool)
+        pixels, slopes, slack = self.pixel.take(rays), self.slope.take(rays), same_surface(ranges)
+        turn = ((m.WIDE / (ranges * m.FAN_WIDTH)).astype(np.int32) + 1) * ROWS
+        for pixel in (pixels - turn, pixels + turn):
+            beside = self.nearest.take(pixel, mode="wrap")
+            level = np.abs(self.slope.take(beside) - slopes) * ranges <= slack
+            behind = self.range.take(beside) - ranges
+            is_wide |= level & (behind <= slack)  # or hidden, so that it may be
+            links += level & (np.abs(behind) <= slack) & is_solid.take(beside)
+        self.traits[rays] = m.HIT + (is_wide & (down > 0)) * m.BROAD + (links >= 2) * m.FIRM
+
+
+def _kinds(heights: np.ndarray, is_ground: np.ndarray, limits: Heights) -> np.ndarray:
+    is_under, kinds = heights < limits.floor_top, np.full(len(heights), m.SOLID, np.int8)
+    kinds -= (heights < limits.lowest) * np.int8(m.SOLID - m.LOW)
+    is_floor = is_ground | is_under & (heights >= limits.floor_from)
+    kinds += (m.APART - kinds) * is_under
+    kinds += (m.FLOOR - kinds) * is_floor
+    return kinds
+
+
+def _one_for_each_beam(pixels: np.ndarray, ranges: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+    twins = (np.diff(pixels) == 1) & (np.abs(np.diff(slopes)) < m.SAME_BEAM)
+    upper_is_nearer = ranges[1:] < ranges[:-1]
+    kept = np.ones(len(pixels), bool)
+    kept[:-1] &= ~(twins & upper_is_nearer)
+    kept[1:] &= ~(twins & ~upper_is_nearer)
+    return np.flatnonzero(kept)
+
+
+def _at(values: np.ndarray, points: np.ndarray, is_end: np.ndarray, fill: float) -> np.ndarray:
+    taken = values.take(points) if len(values) else np.empty(len(points), values.dtype)
+    taken[is_end] = fill
+    return taken

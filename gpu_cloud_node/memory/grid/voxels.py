@@ -1,0 +1,141 @@
+"""The remembered obstacles: points mark voxels, and rays that pass clear them. See voxels.cu."""
+
+import numpy as np
+
+from . import method as m
+from .image import Image, azimuth, fan_of, range_of, row_of, same_surface
+from .method import FANS, PASSED, PLACE_BITS, RESOLVED, ROWS, Z_MASK, Z_ZERO, Eye, Geometry, View
+
+_PLACES = 1 << PLACE_BITS
+_SHAPE = (1 << m.STATUS_AT) - 1
+
+
+def hits(
+    ends: np.ndarray, image: Image, eye: Eye, highest: float, geometry: Geometry
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The cell, the layer and the voxel of each point that counts."""
+    counts = image.kinds == m.SOLID
+    if image.is_step.any():
+        floor = np.flatnonzero(image.kinds == m.FLOOR)
+        floor = floor[image.is_step.take(image.nearest.take(image.pixels.take(floor)))]
+        ray = image.nearest.take(image.pixels.take(floor))
+        counts[floor] = ends[2].take(floor) >= image.z.take(ray) - m.SAME_LEVEL
+    points = np.flatnonzero(counts & (image.heights <= highest) & (image.ranges > m.NEAREST))
+    per_mm, side = np.float32(_PLACES / geometry.resolution), _PLACES * geometry.side
+    x = ends[0].take(points) * per_mm + np.float32(_PLACES * eye.x)
+    y = ends[1].take(points) * per_mm + np.float32(_PLACES * eye.y)
+    inside = np.flatnonzero((x >= 0) & (x < side) & (y >= 0) & (y < side))
+    points, x, y = points.take(inside), *(each.take(inside).astype(np.int32) for each in (x, y))
+
+    # A point that lies behind its pixel's ray is on another surface, of which nothing is known.
+    ray, ranges = image.nearest.take(image.pixels.take(points)), image.ranges.take(points)
+    ray *= np.abs(ranges - image.range.take(ray)) <= same_surface(ranges)
+    told = (image.traits | m.HIT) << m.STATUS_AT - m.UP_AT | image.down << m.DOWN_AT - m.UP_AT
+    depth = (Z_ZERO - 1 - eye.z) - ends[2].take(points).astype(np.int64)
+    voxels = (told | image.up).take(ray).astype(np.int64) << m.UP_AT | depth << m.DEPTH_AT
+    voxels |= (y & _PLACES - 1) << PLACE_BITS | x & _PLACES - 1
+    layers = (image.heights.take(points).astype(np.int32) + Z_ZERO) // geometry.thickness
+    layers -= layers // geometry.layers * geometry.layers
+    return (y >> PLACE_BITS) * geometry.side + (x >> PLACE_BITS), layers, voxels
+
+
+def positions(cells: np.ndarray, voxels: np.ndarray, side: int) -> np.ndarray:
+    """Each voxel's point, (3, N): x and y in cells from the corner, and z in mm."""
+    row, low, xyz = cells // side, voxels.astype(np.int32), np.empty((3, len(cells)), np.float32)
+    xyz[0] = (cells - row * side << PLACE_BITS) + (low & _PLACES - 1)
+    xyz[1] = (row << PLACE_BITS) + (low >> PLACE_BITS & _PLACES - 1)
+    xyz[:2] += 0.5
+    xyz[:2] *= 1 / _PLACES
+    xyz[2] = Z_ZERO - 1 - ((voxels >> m.DEPTH_AT).astype(np.int32) & Z_MASK)
+    return xyz
+
+
+def renewed(old: np.ndarray, hit: np.ndarray) -> np.ndarray:
+    """The old status with the hit's shape, unless that is a glimpse of a much taller surface."""
+    stays = sum(_reaches(old)) > 2 * sum(_reaches(hit))
+    return np.where(stays, old, old & ~_SHAPE | hit & _SHAPE)
+
+
+def look(
+    xyz: np.ndarray, voxels: np.ndarray, image: Image, eye: Eye, geometry: Geometry
+) -> np.ndarray:
+    """For each voxel: the traits of a ray that ended on it, or PASSED and RESOLVED."""
+    x = (xyz[0] - np.float32(eye.x)) * np.float32(geometry.resolution)
+    y = (xyz[1] - np.float32(eye.y)) * np.float32(geometry.resolution)
+    z, ranges, angle = xyz[2] - np.float32(eye.z), range_of(x, y), azimuth(x, y)
+    fan, row = fan_of(angle), row_of(ranges, z)
+    sight, passed = _in_fan(image, fan * ROWS + row, ranges, z, voxels)
+
+    # The nearer of the fans beside it has to agree: its own may be cut by an edge or by the robot.
+    fan = fan.take(passed)
+    fan = (fan + np.where(angle.take(passed) - fan.astype(np.float32) < 0.5, -1, 1)) % FANS
+    place = (each.take(passed) for each in (ranges, z, voxels))
+    passed = passed.take(_in_fan(image, fan * ROWS + row.take(passed), *place)[1])
+    sight[passed] = PASSED + RESOLVED * (ranges.take(passed) < image.resolved)
+    return sight
+
+
+def _in_fan(
+    image: Image, pixels: np.ndarray, ranges: np.ndarray, z: np.ndarray, voxels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each voxel's sight, and which ones rays passed, by the ray below it and the one above."""
+    below, sights = image.nearest.take(pixels), np.zeros(len(pixels), np.int32)
+    below -= image.slope.take(below) * ranges > z
+    reached = np.maximum(image.range[:-1], image.range[1:]).take(below) - ranges >= -m.SAME_SURFACE
+    chosen = np.flatnonzero(reached)  # most are hidden behind something
+    below, ranges, z, voxels = (each.take(chosen) for each in (below, ranges, z, voxels))
+    up, down = _reaches(voxels)
+    is_top, settled = up == 0, _sights(_status(voxels)) == m.SETTLED
+    up -= np.maximum(up - m.SETTLED_UP, 0) * settled
+    up, down = (np.maximum((n * m.REACH_UNIT).astype("f4"), m.LEAST_REACH) for n in (up, down))
+
+    sight, (passed, skimmed) = np.zeros(len(chosen), np.int32), np.zeros((2, len(chosen)), bool)
+    traits, may_be_top = image.traits & ~m.FIRM, (image.up == 0) & (image.z < 0)
+    is_floor = np.ones(len(chosen), bool)
+    for ray in (below, below + 1):
+        above, behind = image.slope.take(ray) * ranges - z, image.range.take(ray) - ranges
+        meets = (above <= up) & (above >= -down)
+        sight |= traits.take(ray) * (meets & (np.abs(behind) <= m.SAME_SURFACE))
+        passed |= meets & (behind > m.SAME_SURFACE)
+        # It landed on the same top, a little further on.
+        off_level, away = np.abs(image.z.take(ray) - z) - m.SAME_LEVEL, np.abs(behind)
+        skimmed |= (off_level <= 0) & may_be_top.take(ray) & (behind > 0) & (away <= m.TOP_DEPTH)
+        is_floor &= (image.kind.take(ray) == m.FLOOR) & (away <= m.FLOOR_GAP)
+        is_floor &= off_level <= away * m.FLOOR_SLOPE
+    sights[chosen] = sight
+    return sights, chosen[is_floor | passed & (sight == 0) & ~(skimmed & is_top)]
+
+
+def aged(voxels: np.ndarray, sight: np.ndarray, view: View) -> np.ndarray:
+    """Each voxel after a frame. 0 is forgotten."""
+    status, hit, passed = _status(voxels), sight & m.HIT, (sight & PASSED) // PASSED
+    lives, sights = status & (1 << m.SIGHTS_AT) - 1, _sights(status)
+    age = ((status >> m.AGE_AT) + view.ticks) * (1 - hit)
+    gained = lives * (sights >= m.SURE) + m.GAIN - (sight & m.BROAD) // m.BROAD * 3 * m.GAIN
+    sights = np.clip(sights + hit, (sight & m.FIRM) // m.FIRM * m.SURE, m.SETTLED)
+
+    is_sure = sights >= m.SURE
+    most = m.RESOLVED_LIVES if view.is_still else m.MOST_LIVES
+    if_hit = np.where(is_sure, np.clip(gained, m.LIVES, most), m.TRIAL)
+    cut = np.maximum(lives - m.RESOLVED_LIVES, 0) * (sight >= RESOLVED)
+    if_missed = np.where(is_sure, lives - cut - passed, (lives - 1) * (1 - passed))
+    lives = if_missed + (if_hit - if_missed) * hit
+    status = (age << m.AGE_AT | sights << m.SIGHTS_AT | lives).astype(np.int64)
+    return (status << m.STATUS_AT | voxels & _SHAPE) * ((lives > 0) & (age <= m.LIFETIME))  # type: ignore[no-any-return]
+
+
+def is_obstacle(voxels: np.ndarray) -> np.ndarray:
+    return _sights(_status(voxels)) >= m.SURE
+
+
+def _status(voxels: np.ndarray) -> np.ndarray:
+    return (voxels >> m.STATUS_AT).astype(np.int32)
+
+
+def _sights(status: np.ndarray) -> np.ndarray:
+    return status >> m.SIGHTS_AT & m.SETTLED
+
+
+def _reaches(voxels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    both = (voxels >> m.UP_AT).astype(np.int32)
+    return both & m.MOST_UP, both >> m.DOWN_AT - m.UP_AT & m.MOST_DOWN

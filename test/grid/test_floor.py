@@ -1,0 +1,95 @@
+"""Free floor, unknown floor, and drops."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from gpu_cloud_node import Cloud
+from gpu_cloud_node.tools.simulation import Kind, stairs
+from test.grid.scenes import FLOOR, cells, drive, free_share, hall, lidar, occupied
+
+DOCK = (Kind.GROUND, -9, -7, -2, 4, 7, 0)
+DROPS = {
+    "dock": hall(DOCK, yard_depth=1.2),
+    "kerb": hall(DOCK, yard_depth=0.15),
+    "stairs": hall(DOCK, *stairs((4, -7, 7, 7), steps=7, rise=-0.17), yard_depth=1.36),
+}
+
+
+@pytest.mark.parametrize(
+    "name, beams", [*((name, 16) for name in DROPS), ("kerb", 128), ("dock", 64)]
+)
+def test_a_drop_is_marked_up_to_its_edge_and_the_air_is_never_free(make, name, beams):
+    pipeline, sensor = make(), lidar(DROPS[name], beams, speed=2.0)
+    for index in range(18):
+        result = drive(pipeline, sensor, [index], jitter=0.01, strays=20)
+        assert index < 12 or (cells(result, 3.6, 4.3, -1.5, 1.5) == 100).any(axis=1).all()
+        assert name == "kerb" or not (cells(result, 4.15, 14, -2, 2) == 0).any()
+    assert not (cells(result, 4.1, 4.25, -1.5, 1.5) == 0).any()
+    assert not occupied(result, -8.7, 3.5, -6.7, 6.7) and free_share(result, 2.5, 3.6, -1, 1) > 0.95
+    points = result.cloud.to_numpy()
+    assert np.median(points["z"][points["drop"] == 1]) == pytest.approx(0.25, abs=0.05)
+
+
+@pytest.mark.parametrize("beams, downwards", [(16, False), (64, True)])
+def test_a_ramp_is_free(make, beams, downwards):
+    scene = hall((Kind.RAMP, 3, -7, 0, 8, 7, 0.5), (Kind.GROUND, 8, -7, 0, 15, 7, 0.5))
+    sensor = lidar(scene, beams, speed=-3.0 if downwards else 3.0)
+    if downwards:
+        sensor = replace(sensor, path=Ahead(sensor.path, 11))
+    result = drive(make(), sensor, range(28), jitter=0.01)
+    way = (1, 8.5, -1, 1)
+    assert not occupied(result, *way) and free_share(result, *way) > 0.9
+
+
+class Ahead:
+    def __init__(self, path, x):
+        self.path, self.x = path, x
+
+    def state(self, seconds):
+        state = self.path.state(seconds)
+        return state._replace(x=state.x + self.x)
+
+
+def test_floor_that_no_ray_met_is_unknown(make):
+    """Under the sensor, behind a wall, and where a black mat returns nothing."""
+    sweep = lidar(hall((Kind.WALL, -3, -1, 0, -2.9, 1, 2)), 64).sweep()
+    points = sweep.cloud.to_numpy()
+    on_mat = (abs(points["x"] - 4) < 0.6) & (abs(points["y"]) < 0.6)
+    cloud = Cloud.from_numpy(points[~on_mat], 1, "lidar")
+    result = make().process(cloud, frames={"odom": sweep.world_from_sensor})
+    for box in ((-1, 1, -1, 1), (-8, -3.2, -1, 1), (3.5, 4.5, -0.5, 0.5)):
+        assert (cells(result, *box) == -1).all()
+    assert free_share(result, -2, 6, 2.5, 4) > 0.99 and occupied(result, -2, 14, -6.7, 6.7) == 0
+
+
+def test_a_puddle_is_no_drop(make):
+    pipeline, sensor = make(), lidar(hall(), 64)
+    for index in range(3):
+        sweep = sensor.sweep(index)
+        points = sweep.cloud.to_numpy().copy()
+        wet = np.hypot(points["x"] - 4, points["y"]) < 0.7
+        for axis in "xyz":  # as far as the mirrored wall
+            points[axis][wet] *= 15 / sweep.deskewed[wet, 0]
+        cloud = Cloud.from_numpy(points, sweep.cloud.stamp_ns, "lidar")
+        result = pipeline.process(cloud, frames={"odom": sweep.world_from_sensor})
+    assert not occupied(result, *FLOOR)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"ground.mode": "none", "grid.min_height": 0.1},
+        {"ground.mode": "height", "ground.max_z": 0.1, "grid.max_height": 1.4},
+        {"ground.mode": "plane", "grid.min_height": 0.3},
+    ],
+    ids=lambda settings: settings["ground.mode"],
+)
+def test_heights_count_as_for_a_scan(make_on, backend, settings):
+    low, high = (Kind.GOODS, 2, 1, 0, 2.5, 1.5, 0.2), (Kind.OVERHANG, 2, -2, 1.55, 3.5, -1, 2)
+    pipeline = make_on(backend, {**settings, "grid.size": 9.6})
+    result = drive(pipeline, lidar(hall(DOCK, low, high, yard_depth=1.2), 64), [0])
+    assert bool(occupied(result, 1.9, 2.6, 0.9, 1.6)) == (settings["ground.mode"] != "plane")
+    assert free_share(result, 2.5, 3.3, -1.9, -1.1) == 1
+    assert (cells(result, 3.7, 4.3, -0.5, 0.5) == 100).any(axis=1).all()
