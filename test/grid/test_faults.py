@@ -41,9 +41,9 @@ def test_the_backends_agree_while_the_window_rolls(make_on, settings):
     assert first.grid.origin != last.grid.origin and last.cloud.to_numpy()["drop"].any()
 
 
-@pytest.mark.parametrize("name", ["ouster_os1_128_0", "velodyne_vlp16", "hesai_32"])
+@pytest.mark.parametrize("name", ["ouster_os1_128_0", "velodyne_vls128", "hesai_32"])
 def test_a_real_sweep_has_free_floor_and_its_obstacles_marked(make, name):
-    pipeline, cloud = make({"max_points": 140_000}), real_sweep(name)[0]
+    pipeline, cloud = make({"max_points": 220_000}), real_sweep(name)[0]
     for _ in range(3):
         result = pipeline.process(cloud, frames={"odom": np.eye(4)})
     plain = {"backend": "numpy", "ground.mode": "terrain", "voxel.mode": "none"}

@@ -1,5 +1,7 @@
 """A rolling memory of obstacles, floor and drops. This is its part in a frame; see `method.py`."""
 
+from time import perf_counter
+
 import numpy as np
 
 from ...backends.device import Device, Resident
@@ -66,7 +68,7 @@ class Grid(Memory):
         device.run(lambda: self._store.state)  # so that one too large is refused now
 
     def update(self, frame: Frame) -> None:
-        name, settings = self.declared.output, self.declared.settings
+        name, settings, started = self.declared.output, self.declared.settings, perf_counter()
         stamps = [scan.cloud.stamp_ns for scan in frame.inputs.scans.values() if scan.cloud.fields]
         if stamps:
             self._clear_for(self._way.time_jump(min(stamps), settings["grid.max_gap"]), frame)
@@ -85,7 +87,7 @@ class Grid(Memory):
         for product in self.declared.products:
             if frame.wanted is None or product.topic in frame.wanted:
                 frame.products.append((product, getattr(result, product.member)))
-        self._report(frame, len(result.cloud))
+        self._report(frame, len(result.cloud), (perf_counter() - started) * 1e3)
 
     def reset(self) -> str:
         self._window = self._last = None
@@ -154,11 +156,11 @@ class Grid(Memory):
         self._aged_ns = self._aged_ns + ticks * tick_ns if tick_ns else stamp_ns
         return int(min(ticks, LIFETIME + 1))
 
-    def _report(self, frame: Frame, points: int) -> None:
+    def _report(self, frame: Frame, points: int, ms: float) -> None:
         name, clears, self._clears = self.declared.name, self._clears, 0
         _count(frame, "grid.frames")
         _count(frame, "grid.clears", clears)
-        frame.status[f"{name}.points"] = points
+        frame.status[f"{name}.points"], frame.status[f"{name}.ms"] = points, ms
         if hidden := [s.cloud.frame_id for s in frame.inputs.scans.values() if hides_sensor(s)]:
             frame.warnings[f"{name} origin"] = (
                 f"the grid traces rays from the origin of {hidden[0]!r}, where no sensor is; give "
