@@ -257,8 +257,20 @@
     odometry.base_frame: ""
     # Also send the pose on `/tf`. No other node may give that frame a parent.
     odometry.publish_tf: false
-    # A stamp that goes back, or forward by more than this many seconds, resets the odometry.
+    # Across more seconds than this with no cloud, the last velocity is not carried on and the pose
+    # is searched for. Poses between sweeps stop there too.
     odometry.max_gap: 2.0
+    # Any of `imu`, `odom` and `twist`: topics that guide the odometry together. With `imu`, z is
+    # up. Empty takes the motion of `deskew.source`.
+    odometry.aids: [""]
+    # The base keeps its height, roll and pitch.
+    odometry.planar: false
+    # Poses a second, carried on between sweeps by the aids; 0 gives one for each sweep.
+    odometry.rate: 0.0
+    # The IMU's frame in TF; empty takes it from the IMU's messages.
+    odometry.imu_frame: ""
+    # Seconds added to the IMU's stamps, to bring them to the LiDAR's clock. Deskew uses it too.
+    odometry.imu_time_offset: 0.0
 
     # The grid's side in metres, of 16 to 4096 cells.
     grid.size: 25.6

@@ -3,7 +3,7 @@
 from .cloud import Cloud, Field, Layout
 from .errors import BackendError, CloudError, SettingsError
 from .memory.grid import OccupancyGrid
-from .pipeline import ConstantTwist, Pipeline, PoseTrack, Result, Scan, Stats, TwistTrack
+from .pipeline import ConstantTwist, ImuTrack, Pipeline, PoseTrack, Result, Scan, Stats, TwistTrack
 from .registration import Registration
 from .settings import Settings
 from .stages.scan.beams import LaserScan
@@ -16,6 +16,7 @@ __all__ = [
     "CloudError",
     "ConstantTwist",
     "Field",
+    "ImuTrack",
     "LaserScan",
     "Layout",
     "OccupancyGrid",

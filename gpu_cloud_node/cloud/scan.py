@@ -1,11 +1,14 @@
 """One sensor's cloud with what the caller knows about its pose."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from .cloud import Cloud
+
+if TYPE_CHECKING:
+    from ..motion.imu import ImuTrack
 
 
 class Motion(Protocol):
@@ -18,6 +21,26 @@ class Motion(Protocol):
         """(N, 4, 4) poses of the body in any one fixed frame, at rising seconds from the stamp."""
 
 
+class Feed(Protocol):
+    """The samples of one of the odometry's aids. They may go on coming after a scan was made."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def body_from_sensor(self) -> Any:
+        """None where the samples describe the sensor itself."""
+
+    @property
+    def latest_ns(self) -> int | None: ...
+
+    def during(self, start_ns: int, end_ns: int) -> Motion | None:
+        """What there is for this time. It need not cover all of it."""
+
+    def why_not(self, start_ns: int, end_ns: int) -> str:
+        """The likely reason that this time is not covered, and what to do."""
+
+
 class Scan(NamedTuple):
     """Matrices are 4x4. See `Pipeline.process` for the meaning of each member."""
 
@@ -28,3 +51,5 @@ class Scan(NamedTuple):
     frames: Mapping[str, Any] | None = None
     origin: Sequence[float] | None = None
     own_frames: Mapping[str, Mapping[str, Any]] | None = None
+    imu: "ImuTrack | None" = None
+    feeds: Mapping[str, Feed] | None = None  # by aid; they take the place of `imu` and `motion`

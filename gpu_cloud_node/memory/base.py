@@ -1,7 +1,7 @@
 """What a memory is to the pipeline, the node and the tools."""
 
 from collections.abc import Iterable, Mapping
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ..backends.device import Device
 from ..backends.stage import Values
@@ -37,6 +37,8 @@ class Declaration(NamedTuple):
     moves_points: bool = False  # its update may change the clouds, so they wait for it
     feeds: tuple[Call, ...] = ()
     services: tuple[Call, ...] = ()
+    aids: tuple[str, ...] = ()  # the motion topics that it wants in `Scan.feeds`
+    rate: float = 0.0  # times a second that `carry` has something to give
 
     @property
     def sends_tf(self) -> bool:
@@ -57,6 +59,11 @@ class Memory:
     @staticmethod
     def check(values: Values) -> None:
         """Raise `SettingsError` for settings that contradict each other."""
+
+    @staticmethod
+    def check_top_level(values: Values) -> Iterable[str]:
+        """As `check` and `doubts` together, but not for the settings of a named output."""
+        return ()
 
     @staticmethod
     def doubts(values: Values) -> Iterable[str]:
@@ -82,6 +89,10 @@ class Memory:
     def update(self, frame: Frame) -> None:
         """After its output has been made, or has failed. An exception costs only this call."""
         raise NotImplementedError
+
+    def carry(self) -> list[tuple[Product, Any]]:
+        """Between frames: the products that its aids' newest samples give."""
+        return []
 
     def reset(self) -> str | None:
         """Forget."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class Frame:
     odometry: Odometry | None = None  # of the default output's frame
+    base_odometry: Odometry | None = None  # of odometry.base_frame, as the node gives it
     not_deskewed = ""  # why the motion that the scans were given is no real one
 
     def __init__(self, inputs: Inputs, wanted: frozenset[str] | None) -> None:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from ..errors import CloudError
 from ..geometry import IDENTITY, exp_factors, exp_twist, log_pose, twist_matrix
+from .jumps import mend
 
 
 class ConstantTwist:
@@ -78,26 +80,53 @@ class TwistTrack(_Track):
 
 
 class PoseTrack(_Track):
-    """Poses of the body, (N, 4, 4) `world_from_body`, joined by a steady twist each."""
+    """Poses of the body, (N, 4, 4) `world_from_body`, joined by a steady twist each.
+
+    Where the poses jump, the body goes on as it moved around that time. `jumps_ns` has the
+    stamps before and after each jump.
+    """
 
     def __init__(self, times_ns: Any, world_from_body: Any) -> None:
         super().__init__(times_ns)
-        poses = _finite(world_from_body, (len(self.times_ns), 4, 4), "poses")
+        poses = finite(world_from_body, (len(self.times_ns), 4, 4), "poses")
         if (np.abs(np.linalg.det(poses) - 1.0) > 1e-3).any():
             raise CloudError("the motion's poses are not rigid transforms", "deskew")
-        self._poses = poses
         self._steps = log_pose(np.linalg.inv(poses[:-1]) @ poses[1:])
+        jumps = mend(self._steps, np.diff(self.times_ns) * 1e-9)
+        self.jumps_ns = self.times_ns[jumps[:, None] + (0, 1)]
+        self._poses = poses.copy() if len(jumps) else poses
+        for index, end in pairwise([*jumps, len(poses) - 1]):
+            reached = self._poses[index] @ exp_twist(self._steps[index, None])[0]
+            later = poses[index + 1 : end + 1]
+            self._poses[index + 1 : end + 1] = reached @ np.linalg.inv(later[0]) @ later
 
     def poses(self, stamp_ns: int, offsets: np.ndarray) -> np.ndarray:
         before, fraction = self._locate(stamp_ns, offsets)
         return self._poses[before] @ exp_twist(self._steps[before] * fraction)
 
 
+class Trace:
+    """Poses at close times, joined linearly. The first and the last step go on for ever."""
+
+    def __init__(self, stamp_ns: int, offsets: np.ndarray, poses: np.ndarray) -> None:
+        self._stamp_ns, self._offsets, self._poses = stamp_ns, offsets, poses
+
+    def covers(self, start_ns: int, end_ns: int, max_gap: float) -> bool:
+        return True
+
+    def poses(self, stamp_ns: int, offsets: np.ndarray) -> np.ndarray:
+        known, offsets = self._offsets, offsets + (stamp_ns - self._stamp_ns) * 1e-9
+        before = known[1:-1].searchsorted(offsets)
+        fraction = (offsets - known[before]) / (known[before + 1] - known[before])
+        earlier = self._poses[before]
+        return earlier + fraction[:, None, None] * (self._poses[before + 1] - earlier)
+
+
 def _twists(linear: Any, angular: Any, count: int) -> np.ndarray:
-    return np.hstack([_finite(part, (count, 3), "velocities") for part in (angular, linear)])
+    return np.hstack([finite(part, (count, 3), "velocities") for part in (angular, linear)])
 
 
-def _finite(values: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
+def finite(values: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
     array = np.asarray(values, np.float64)
     if not array.size and not shape[0]:
         return array.reshape(shape)

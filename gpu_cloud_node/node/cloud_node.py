@@ -12,6 +12,7 @@ from ..errors import BackendError, SettingsError
 from ..formats.products import Product
 from ..memory.frame import Frame
 from ..pipeline import Pipeline, Result
+from ..pipeline.steps import as_cloud_error
 from ..settings import Settings
 from ..sync import CloudSet
 from .arguments import file_warnings
@@ -20,6 +21,7 @@ from .inputs.intake import Intake, check_topics
 from .inputs.layouts import check_layouts
 from .log import forward_log, log
 from .outputs import Outputs
+from .outputs.carrier import Carrier
 from .parameters import Parameters
 from .supervision.diagnostics import Diagnostics, full_name
 from .supervision.health import Health, Timing
@@ -55,6 +57,7 @@ class CloudNode(ManageableNode):
         self._outputs: Outputs | None = None  # the same
         self._calls: Calls | None = None  # the same
         self._intake: Intake | None = None  # while active
+        self._carrier = Carrier(self, self._carry)
         self._takes_results = type(self).on_result is not CloudNode.on_result
         self._ros_parameters = Parameters(self, self._reconfigure)
         self._health = Health()
@@ -107,6 +110,15 @@ class CloudNode(ManageableNode):
                 self._hand_over(self._pipeline.result(frame))
         backlog.costs.append(monotonic() - started)
 
+    def _carry(self) -> None:
+        """Between frames: the poses that the aids have reached."""
+        if self._intake and self._pipeline and self._outputs:
+            self._intake.read_feeds()
+            try:
+                self._outputs.publish(self._pipeline.carry(), self._intake.backlog.transforms)
+            except Exception as error:
+                self._health.warn("carry", f"no pose between sweeps: {as_cloud_error(error)}")
+
     def configure(self) -> None:
         """Compile, allocate and advertise. If it raises, it has acquired nothing."""
         settings = self._ros_parameters.settings
@@ -119,6 +131,7 @@ class CloudNode(ManageableNode):
             outputs.configure(settings)
             calls = undo.enter_context(closing(Calls(self, self._health, pipeline)))
             calls.configure(settings)
+            self._carrier.configure(settings)
             undo.pop_all()
         self._pipeline, self._wire, self._outputs, self._calls = pipeline, wire, outputs, calls
 
@@ -177,7 +190,14 @@ class CloudNode(ManageableNode):
 
     def _parts(self) -> list[_Part]:
         """What is acquired now. The others build on the pipeline, which comes last."""
-        every = self._calls, self._outputs, self._wire, self._intake, self._pipeline
+        every = (
+            self._pipeline and self._carrier,
+            self._calls,
+            self._outputs,
+            self._wire,
+            self._intake,
+            self._pipeline,
+        )
         return [part for part in every if part is not None]
 
     def _wanted(self, subscribed: frozenset[str]) -> frozenset[str]:

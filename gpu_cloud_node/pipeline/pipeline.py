@@ -9,11 +9,14 @@ import numpy as np
 
 from ..backends.job import DEFAULT_OUTPUT, MAX_INPUTS, Inputs, Request
 from ..cloud import Cloud, Layout
-from ..cloud.scan import Motion, Scan
+from ..cloud.scan import Feed, Motion, Scan
 from ..errors import BackendError, CloudError
+from ..formats.products import Product
 from ..geometry import as_point
 from ..memory.base import Memory
 from ..memory.frame import Frame
+from ..memory.odometry import LidarOdometry, Odometry
+from ..motion.imu import ImuTrack
 from ..settings import Settings
 from ..stages.deskew.point_time import time_field
 from .dispatch import Dispatcher
@@ -84,6 +87,8 @@ class Pipeline:
         *,
         motion: Motion | None = None,
         body_from_sensor: Any = None,
+        imu: ImuTrack | None = None,
+        feeds: Mapping[str, Feed] | None = None,
         frames: Mapping[str, Any] | None = None,
         origin: Sequence[float] | None = None,
         own_frames: Mapping[str, Mapping[str, Any]] | None = None,
@@ -98,7 +103,9 @@ class Pipeline:
 
         transform: target_from_sensor, 4x4; it takes the place of a `fixed` one in the settings.
         motion: deskews the cloud. It describes a body on which the sensor sits at
-            `body_from_sensor`; by default the body is the sensor.
+            `body_from_sensor`; by default the body is the sensor. It is also the wheels' aid.
+        imu: the odometry's `imu` aid. Under `deskew.source: imu` it stands in for `motion`.
+        feeds: by aid, a source of samples in place of `imu` and `motion`, as the node has them.
         frames: frame_from_sensor for every other frame that a crop shape or an output names.
         origin: where the sensor is in the cloud's frame, if not at zero. Ranges count from it.
         own_frames: by named output, `frames` that it takes in place of `transform` and `frames`.
@@ -107,7 +114,9 @@ class Pipeline:
         indices: fill in `Result.indices` and `Result.inverse`.
         on_device: leave the results on the GPU, as CuPy arrays. On NumPy it changes nothing.
         """
-        scan = Scan(cloud, transform, motion, body_from_sensor, frames, origin, own_frames)
+        scan = Scan(
+            cloud, transform, motion, body_from_sensor, frames, origin, own_frames, imu, feeds
+        )
         *_, frame = self.steps(scan, wanted, ground, indices, on_device)
         return self.result(frame)
 
@@ -173,6 +182,24 @@ class Pipeline:
         result.outputs, result.errors, result.odometry = made, frame.errors, frame.odometry
         return result
 
+    def odometry_at(
+        self,
+        stamp_ns: int,
+        *,
+        imu: ImuTrack | None = None,
+        motion: Motion | None = None,
+        body_from_sensor: Any = None,
+    ) -> Odometry | None:
+        """The last sweep's odometry, carried on to this time. None if no aid covers it."""
+        memory = self.memories.get("odometry")
+        if not isinstance(memory, LidarOdometry):
+            return None
+        return memory.at(stamp_ns, self._on_lidar_clock(imu), motion, body_from_sensor)
+
+    def carry(self) -> list[tuple[Product, Any]]:
+        """Between frames: what the memories make of the newest samples of `Scan.feeds`."""
+        return [product for memory in self.memories.values() for product in memory.carry()]
+
     def reset_odometry(self) -> None:
         """The next frame starts at identity, with a new map."""
         if "odometry" in self.memories:
@@ -231,9 +258,19 @@ class Pipeline:
             raise TypeError(f"expected a Cloud, not {kind}; use Cloud.from_numpy or Cloud.from_msg")
         if cloud.on_device and time_field(cloud.layout, self.settings):
             scan = scan._replace(cloud=cloud.to_host())  # the host has to read its point times
+        if scan.imu is not None:
+            scan = scan._replace(imu=self._on_lidar_clock(scan.imu))
+            if scan.motion is None and self.settings["deskew.source"] == "imu":
+                scan = scan._replace(motion=scan.imu, body_from_sensor=None)
         return (
             scan if scan.origin is None else scan._replace(origin=as_point(scan.origin, "origin"))
         )
+
+    def _on_lidar_clock(self, imu: ImuTrack | None) -> ImuTrack | None:
+        if not isinstance(imu, ImuTrack | None):
+            raise TypeError(f"imu has to be an ImuTrack, not {type(imu).__name__}")
+        offset = self.settings["odometry.imu_time_offset"]
+        return imu.shifted(offset) if imu and offset else imu
 
     def _merged(self, scans: Sequence[Scan | Cloud | None]) -> Inputs:
         given = {

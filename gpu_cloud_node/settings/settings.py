@@ -31,7 +31,8 @@ class Settings(Mapping[str, Any]):
     `outputs` holds the whole settings of each named output.
     """
 
-    def __init__(self, values: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, values: Mapping[str, Any] | None = None, *, named: bool = False) -> None:
+        """`named` is for the settings of a named output."""
         given = flatten({} if values is None else values)
         self.parameters = _parameters_for(given)
         self._values = {
@@ -40,6 +41,8 @@ class Settings(Mapping[str, Any]):
         }
         check_together(self._values)
         warnings = doubts(self._values)
+        for kind in () if named else MEMORIES:
+            warnings += kind.check_top_level(self._values)
         self.outputs: dict[str, Settings] = {}
         for name in self._values["outputs.names"]:
             warnings += self._add_output(name, given)
@@ -109,7 +112,7 @@ class Settings(Mapping[str, Any]):
         prefix, overrides = f"outputs.{name}.", own_values(given, name)
         shared = {key: value for key, value in given.items() if not key.startswith("outputs.")}
         try:
-            output = self.outputs[name] = Settings({**shared, **overrides})
+            output = self.outputs[name] = Settings({**shared, **overrides}, named=True)
         except SettingsError as error:
             lead = prefix if str(error).startswith(tuple(overrides)) else f"{prefix[:-1]}: "
             raise SettingsError(f"{lead}{error}") from None

@@ -10,7 +10,7 @@ from ..settings import Settings
 from .cloud_set import Arrival, CloudSet, Ledger
 from .grouping import Merged, Single
 from .motions import Motions
-from .poses import needs_motion
+from .poses import needs_samples
 from .scans import ScanMaker, Wait
 from .timeline import JUMP_NS
 from .transforms import TransformTree
@@ -151,7 +151,7 @@ class Backlog:
 
     @property
     def _uses_history(self) -> bool:
-        return self.transforms.has_dynamic or needs_motion(self._maker.settings)
+        return self.transforms.has_dynamic or needs_samples(self._maker.settings)
 
     def _shed(self) -> None:
         """Drop the oldest ready frames, until the newest will not have long to wait."""

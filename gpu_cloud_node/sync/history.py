@@ -7,23 +7,25 @@ from itertools import pairwise
 import numpy as np
 
 from ..geometry import from_quaternion
-from ..pipeline import Motion, PoseTrack, TwistTrack
+from ..pipeline import ImuTrack, Motion, PoseTrack, TwistTrack
 from .timeline import MOST_SAMPLES, Timeline
 
-_TWIST, _POSE = 6, 7  # numbers in a sample
+_WIDTHS = {"twist": 6, "imu": 6, "pose": 7}  # numbers in a sample
+_USUAL_NS = 500_000_000  # of poses before a jump, which show whether it is one
 _LEAST_SAMPLES = 8192
 _MAX_VALUE = 1e12  # beyond any speed or place, and safe to square and cube
 
 
 class MotionHistory:
-    """Velocities or poses in order of time, at most `capacity` of them.
+    """Velocities, poses or an IMU's samples in order of time, at most `capacity` of them.
 
-    Each `add` returns whether its sample was usable. A change from velocities to poses, or back,
-    starts afresh.
+    Each `add` returns whether its sample was usable. A change to another kind of sample starts
+    afresh.
     """
 
     def __init__(self, capacity: int = MOST_SAMPLES) -> None:
-        self._capacity, self._width = capacity, _TWIST
+        self._capacity, self._kind = capacity, "twist"
+        self._force: Sequence[float] = (0.0, 0.0, 0.0)  # the last usable acceleration
         self.clear()
 
     def __len__(self) -> int:
@@ -31,17 +33,25 @@ class MotionHistory:
 
     def add_twist(self, stamp_ns: int, linear: Sequence[float], angular: Sequence[float]) -> bool:
         """m/s and rad/s in the body's frame."""
-        return self._add(stamp_ns, (*linear, *angular), _TWIST)
+        return self._add(stamp_ns, (*linear, *angular), "twist")
 
-    def add_imu(self, stamp_ns: int, angular: Sequence[float]) -> bool:
-        """A gyroscope's rad/s. The body's origin is taken to stand still."""
-        return self._add(stamp_ns, (0.0, 0.0, 0.0, *angular), _TWIST)
+    def add_imu(
+        self, stamp_ns: int, angular: Sequence[float], acceleration: Sequence[float] = (0, 0, 0)
+    ) -> bool:
+        """An acceleration that is not finite does not cost the gyroscope its sample."""
+        if _is_usable(acceleration):
+            self._force = acceleration
+        return self._add(stamp_ns, (*self._force, *angular), "imu")
 
     def add_pose(self, stamp_ns: int, translation: Sequence[float], xyzw: Sequence[float]) -> bool:
         """world_from_body, as a position and a quaternion."""
         if not math.hypot(*xyzw) > 1e-6:
             return False
-        return self._add(stamp_ns, (*translation, *xyzw), _POSE)
+        return self._add(stamp_ns, (*translation, *xyzw), "pose")
+
+    @property
+    def latest_ns(self) -> int | None:
+        return self._samples.latest_ns
 
     def reaches(self, stamp_ns: int) -> bool:
         """Whether there is a sample at or after this time."""
@@ -55,10 +65,18 @@ class MotionHistory:
         times = self._samples.around(start_ns, max(end_ns, start_ns + 1))
         if not times or any(b - a > max_gap * 1e9 for a, b in pairwise(times)):
             return None
-        values = np.array([self._samples[time] for time in times])
-        if self._width == _POSE:
-            return PoseTrack(times, from_quaternion(values[:, :3], values[:, 3:]))
-        return TwistTrack(times, values[:, :3], values[:, 3:])
+        track = self._track(times)
+        if isinstance(track, PoseTrack) and len(track.jumps_ns):
+            earlier_ns = max(start_ns - _USUAL_NS, self._samples.times[0])
+            return self._track(self._samples.around(earlier_ns, times[-1]) or times)
+        return track
+
+    def within(self, start_ns: int, end_ns: int) -> Motion | None:
+        """The motion over as much of this time as the samples reach."""
+        if not (times := self._samples.times):
+            return None
+        start_ns, end_ns = max(start_ns, times[0]), min(end_ns, times[-1])
+        return self.motion(min(start_ns, end_ns - 1), end_ns) if start_ns <= end_ns else None
 
     def trim(self, needed_ns: Sequence[int]) -> None:
         self._samples.trim(needed_ns)
@@ -66,13 +84,25 @@ class MotionHistory:
     def clear(self) -> None:
         self._samples: Timeline[tuple[float, ...]] = Timeline(_LEAST_SAMPLES, self._capacity)
 
-    def _add(self, stamp_ns: int, values: tuple[float, ...], width: int) -> bool:
-        if len(values) != width:
-            raise ValueError(f"a motion sample has {width} numbers, not {len(values)}")
-        if not all(abs(value) <= _MAX_VALUE for value in values):  # NaN fails too
+    def _track(self, times: list[int]) -> Motion:
+        values = np.array([self._samples[time] for time in times])
+        if self._kind == "pose":
+            return PoseTrack(times, from_quaternion(values[:, :3], values[:, 3:]))
+        if self._kind == "imu":
+            return ImuTrack(times, values[:, 3:], values[:, :3])
+        return TwistTrack(times, values[:, :3], values[:, 3:])
+
+    def _add(self, stamp_ns: int, values: tuple[float, ...], kind: str) -> bool:
+        if len(values) != _WIDTHS[kind]:
+            raise ValueError(f"a motion sample has {_WIDTHS[kind]} numbers, not {len(values)}")
+        if not _is_usable(values):
             return False
-        if width != self._width:
+        if kind != self._kind:
             self.clear()
-            self._width = width
+            self._kind = kind
         self._samples.add(stamp_ns, values)
         return True
+
+
+def _is_usable(values: Sequence[float]) -> bool:
+    return all(abs(value) <= _MAX_VALUE for value in values)  # NaN fails too

@@ -65,14 +65,20 @@ def needs_motion(settings: Settings) -> bool:
     return settings["deskew.source"] not in ("none", "lidar")
 
 
+def needs_samples(settings: Settings) -> bool:
+    """Whether clouds wait for motion, be it for deskew or for the odometry."""
+    return needs_motion(settings) or any(memory.aids for memory in settings.memories.values())
+
+
 def tf_topics(settings: Settings) -> set[str]:
     """The topics that a lookup can need under these settings, for any output."""
     source, target = settings["transform.source"], settings["transform.target_frame"]
     moves = source != "fixed" and (target or settings["merge.inputs"])
     memories = settings.memories.values()
-    topics = {"/tf_static"} if any(m.frames or m.sends_tf for m in memories) else set()
-    moves = moves or any(any(m.frames.values()) for m in memories)
-    if moves or _box_frames(settings) - {target} or needs_motion(settings):
+    topics = {"/tf_static"} if any(m.frames for m in memories) else set()
+    # A link that is sent is also listened for, as another node may send it too.
+    moves = moves or any(any(m.frames.values()) or m.sends_tf for m in memories)
+    if moves or _box_frames(settings) - {target} or needs_samples(settings):
         topics = {"/tf_static"} if source == "tf_static" else {"/tf_static", "/tf"}
     return topics.union(*map(tf_topics, settings.outputs.values()))
 

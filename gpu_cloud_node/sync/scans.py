@@ -11,6 +11,7 @@ from ..errors import CloudError
 from ..pipeline import Motion, Scan
 from ..settings import Settings
 from ..stages.deskew.table import sweep_interval
+from .aids import Aids, TopicFeed
 from .cloud_set import CloudSet, Ledger, NotYet
 from .motions import Motions
 from .poses import Frames, OutputPoses, tf_topics
@@ -37,6 +38,8 @@ class ScanMaker:
         self._outputs = {
             n: OutputPoses(n, settings, self._transforms) for n in settings.every_output
         }
+        self._aids = Aids(self._live)
+        self._aid_names = [aid for memory in settings.memories.values() for aid in memory.aids]
         self._needs_poses = bool(tf_topics(settings))
         self._missed_ns: dict[tuple[str, int], int] = {}  # by output and input: the last failure
 
@@ -98,7 +101,33 @@ class ScanMaker:
             name: found.get(name, {self._outputs[name].target: None})
             for name in self.settings.outputs
         }
-        return Scan(cloud, transform, motion, body_from_sensor, frames, None, own_frames or None)
+        scan = Scan(cloud, transform, motion, body_from_sensor, frames, None, own_frames or None)
+        if self._aid_names and cloud is present[0]:
+            return scan._replace(feeds=self._feeds(frame, index, present, now))
+        return scan
+
+    def _feeds(
+        self, frame: CloudSet, index: int, clouds: list[Cloud], now: float
+    ) -> dict[str, TopicFeed]:
+        """The odometry's aids, with the mounts of the first cloud. Raises `Wait`."""
+        first, end_ns = clouds[0], max(cloud.stamp_ns for cloud in clouds)
+        for cloud in clouds:
+            with suppress(CloudError):
+                end_ns = max(end_ns, sweep_interval(cloud, self.settings, cloud.stamp_ns)[1])
+
+        def mount_of(body: str, stamp_ns: int) -> np.ndarray | None:
+            if body in ("", first.frame_id):
+                return None
+            return self._outputs[DEFAULT_OUTPUT].from_sensor(body, index, first, stamp_ns)
+
+        until, topics = frame.arrived + self.settings["deskew.timeout"], self._motions.topics
+        try:
+            return {
+                name: self._aids.feed(topics[name], first.stamp_ns, end_ns, mount_of, now < until)
+                for name in self._aid_names
+            }
+        except NotYet:
+            raise Wait(until) from None
 
     def _frames(
         self,

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right, insort
 from collections import OrderedDict
 from collections.abc import Sequence
+from itertools import islice
 from typing import Generic, TypeVar
 
 Value = TypeVar("Value")
@@ -32,6 +33,15 @@ class Timeline(Generic[Value]):
 
     def __getitem__(self, stamp_ns: int) -> Value:
         return self._samples[stamp_ns][1]
+
+    @property
+    def latest_ns(self) -> int | None:
+        """The stamp of the sample that came last."""
+        return self._latest_ns if self.times else None
+
+    def latest(self, count: int) -> list[tuple[int, Value]]:
+        """The stamps and the samples that came last."""
+        return [(time, self[time]) for time in islice(reversed(self._samples), count)]
 
     def get(self, stamp_ns: int) -> Value | None:
         """The sample with this stamp, unless time has gone back since it came."""

@@ -65,6 +65,11 @@ class TransformTree:
     def static_parent(self, child: str) -> str | None:
         return self._static[child][0] if child in self._static else None
 
+    def latest(self, child: str, count: int) -> list[tuple[int, str, Numbers]]:
+        """The stamp, parent and translation of the last links on /tf that place this frame."""
+        samples = self._dynamic[child].latest(count) if child in self._dynamic else []
+        return [(stamp_ns, link[0], link[1]) for stamp_ns, twins in samples for link in twins]
+
     def trim(self, needed_ns: Sequence[int]) -> None:
         for samples in self._dynamic.values():
             samples.trim(needed_ns)

@@ -37,7 +37,7 @@ class Robot:
         pose = Message(position=Message(x=x, y=0, z=0), orientation=Message(x=0, y=0, z=0, w=1))
         header = Message(stamp=Message(sec=0, nanosec=time_ms * MS))
         msg = Message(header=header, child_frame_id=body, pose=Message(pose=pose))
-        return self.backlog.motions.add(msg)
+        return next(iter(self.backlog.motions.topics.values())).add(msg)
 
     def cloud(self, time_ms):
         seen = points([(1, 0, 0), (2, 0, 0)], t=np.uint32([0, 2 * MS]))

@@ -1,51 +1,135 @@
-"""A twist, an IMU or poses from another sensor, as the odometry's aid."""
+"""The aids together: the turn of the best one that has it, and the travel of the best for that."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from ...cloud.scan import Motion, Scan
-from ...geometry import as_matrix, poses
-from ...matching.method import KNOTS
-from .sweep import Aid, State, Sweep, between
+from ...cloud.scan import Feed
+from ...geometry import poses
+from ..frame import Frame
+from .aids import Imu, Reading, Source, Times, Wheels
+from .sweep import Aid, State
+
+_BEST_TURN, _BEST_TRAVEL = ("imu", "odom", "twist"), ("odom", "twist", "imu")
+
+
+class Forecast(NamedTuple):
+    """Poses of the output frame, from where it was at the last sweep's middle."""
+
+    path: np.ndarray  # (N, 4, 4), at the times that were asked for
+    step: np.ndarray  # 4x4
+    deviation: np.ndarray  # of the step, rotation first; inf for a travel that was not measured
+    times: Times
+    led: bool  # wheels gave the travel
+
+    @property
+    def travels(self) -> bool:
+        return bool(np.isfinite(self.deviation[3]))
+
+    def coasting(self, twist: np.ndarray | None) -> np.ndarray:
+        """The path. A travel that was not measured goes on as in `twist`."""
+        if self.travels or twist is None:
+            return self.path
+        path = self.path.copy()
+        # Half-way between the two headings: a vehicle's chord, and near enough for a hand.
+        heading = (path[:, :3, :3] @ twist[3:] + twist[3:]) / 2
+        path[:, :3, 3] = heading * self.times.offsets[self.times.knots, None]
+        return path
+
+    def as_aid(self) -> Aid:
+        path, step = self.path.copy(), poses.log(self.step)
+        if not self.travels:
+            path[:, :3, 3] = step[3:] = np.nan
+        return Aid(step, self.deviation, path) if self.times.seconds > 0 else Aid(path=path)
 
 
 class Guide:
-    """A scan's motion, as that of the output frame. `mount` is output_from_sensor."""
+    """`declared` are the names in `odometry.aids`. Another feed is the one that deskews."""
 
-    def __init__(self, scan: Scan, mount: np.ndarray, settings: Mapping[str, Any]) -> None:
-        assert scan.motion is not None
-        self._motion: Motion = scan.motion
-        self._is_imu, self._max_gap = settings["deskew.source"] == "imu", settings["deskew.max_gap"]
-        if scan.body_from_sensor is not None:
-            mount = mount @ poses.inverse(as_matrix(scan.body_from_sensor, "body_from_sensor"))
-        self._mount = mount
+    def __init__(self, declared: tuple[str, ...]) -> None:
+        self.declared = declared
+        self._imu = Imu() if "imu" in declared else None
+        self._sources: dict[str, Source] = {"imu": self._imu} if self._imu else {}
+        self._readings: dict[str, Reading | None] = {}  # for the sweep that is being tracked
 
-    def applied(self, sweep: Sweep) -> np.ndarray:
-        """stamp_from_then at the sweep's knots."""
-        place = int(sweep.knots.searchsorted(0.0))
-        path = self._motion.poses(sweep.stamp_ns, np.insert(sweep.knots, place, 0.0))
-        path = poses.inverse(path[place]) @ np.delete(path, place, axis=0)
-        return self._mount @ path @ poses.inverse(self._mount)
+    @property
+    def up(self) -> tuple[np.ndarray, float] | None:
+        return self._imu.up if self._imu else None
 
-    def aid(self, sweep: Sweep, last: State | None) -> Aid:
-        # No travel is a stop if the source has measured travel before. Else it may be a gyroscope.
-        travels = last is not None and bool(np.isfinite(last.sweep.aid.step).all())
-        half, aid = round(sweep.half * 1e9), Aid()
-        aid = aid._replace(path=self._path(sweep.middle_ns - half, sweep.middle_ns + half, travels))
-        if last and (way := self._path(last.sweep.middle_ns, sweep.middle_ns, travels)) is not None:
-            step = between(*np.nan_to_num(way[[0, -1]]))
-            aid = aid._replace(step=np.append(step[:3], step[3:] + 0 * way[0, :3, 3]))
-        return aid
-
-    def _path(self, start_ns: int, end_ns: int, travels: bool) -> np.ndarray | None:
-        """KNOTS poses, with NaN for what a gyroscope does not measure."""
-        if end_ns <= start_ns or not self._motion.covers(start_ns, end_ns, self._max_gap):
+    def forecast(
+        self,
+        feeds: Mapping[str, Feed],
+        mount: np.ndarray,
+        times: Times,
+        last: State | None,
+        max_gap: float,
+        for_sweep: bool = True,
+    ) -> Forecast | None:
+        """`mount` is output_from_sensor. One that is `for_sweep` is followed by `learn`."""
+        readings = {}
+        for name, feed in feeds.items():
+            if name not in self._sources:
+                self._sources[name] = Wheels(name, name in self.declared)
+            source = self._sources[name]
+            readings[name] = source.read(feed, mount, times, last, max_gap)
+            if for_sweep and readings[name] is None and name in self.declared:
+                cause = feed.why_not(*times.span_ns())
+                source.problem = f"the odometry goes on without its {name} aid: {cause}"
+        if for_sweep:
+            self._readings = readings
+        found = {name: reading for name, reading in readings.items() if reading}
+        turns = [name for name in (*_BEST_TURN, *found) if name in found]
+        travels = [name for name in (*_BEST_TRAVEL, *found) if name in found]
+        turn = next((found[name] for name in turns if self._sources[name].turns), None)
+        if turn is None:
             return None
-        path = self._motion.poses(start_ns, np.linspace(0, (end_ns - start_ns) * 1e-9, KNOTS))
-        moves = np.ptp(path[:, :3, 3], axis=0).any()
-        path = self._mount @ path @ poses.inverse(self._mount)
-        if self._is_imu or not (travels or moves):
-            path[:, :3, 3] = np.nan
-        return path
+        for name in travels:
+            source = self._sources[name]
+            # An accelerometer is integrated by its own gyroscope.
+            if (
+                found[name].travel is not None
+                and source.travels
+                and (name != "imu" or source.turns)
+            ):
+                return _joined(turn, found[name], name != "imu")
+        return _joined(turn, None, False)
+
+    def learn(self, frame: Frame, last: State | None, state: State, led: bool) -> None:
+        for name, reading in self._readings.items():
+            source = self._sources[name]
+            source.learn(reading, last, state, led)
+            is_trusted = source.turns and source.travels
+            used = "silent" if reading is None else "used" if is_trusted else "contradicts"
+            if name in self.declared:
+                frame.status[f"odometry.{name}"] = used
+                frame.counts[f"odometry.{name}_unused"] = used != "used"
+            if source.problem:
+                frame.warnings[f"odometry {name}"], source.problem = source.problem, ""
+        self._readings = {}
+
+
+def _joined(turn: Reading, travel: Reading | None, led: bool) -> Forecast:
+    """The body whose travel is known goes its way, but turned as the other says."""
+    body = travel or turn
+    (before, now), path = body.mounts, body.poses
+    if body is not turn:
+        axes = now[:3, :3].T @ turn.mounts[1][:3, :3]
+        turns = axes @ turn.poses[:, :3, :3] @ axes.T
+        change, moves = turns @ path[:, :3, :3].transpose(0, 2, 1), np.diff(path[:, :3, 3:], axis=0)
+        path = path.copy()
+        path[:, :3, :3], path[0, :3, 3] = turns, 0.0
+        path[1:, :3, 3:] = np.cumsum((change[1:] + change[:-1]) / 2 @ moves, axis=0)
+        path[:, :3, 3] -= path[body.times.offsets.searchsorted(0.0), :3, 3].copy()
+    path = before @ path @ poses.inverse(now)
+
+    axes = turn.mounts[1][:3, :3]
+    deviation = np.append(np.sqrt((axes @ turn.turn @ axes.T).diagonal()), [np.inf] * 3)
+    if body.travel is None or travel is None:
+        path[:, :3, 3] = 0.0
+    else:
+        lever = float(np.linalg.norm(now[:3, 3]) * deviation[:3].max())
+        deviation[3:] = np.sqrt((now[:3, :3] @ body.travel @ now[:3, :3].T).diagonal()) + lever
+    deviation += np.abs(poses.log(before @ poses.inverse(now))).max()  # a joint has moved
+    times = body.times
+    return Forecast(path[times.knots], path[times.step], deviation, times, led)

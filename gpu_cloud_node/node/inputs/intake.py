@@ -72,6 +72,11 @@ class Intake:
         self.backlog.resolve(now, wanted)
         return self.backlog.pop()
 
+    def read_feeds(self) -> None:
+        """Take the TF and motion that have come, without waiting for a cloud."""
+        if self._feeds.poll() and self.backlog.awaits_poses:
+            self._wake_at(0.0)  # what woke the node for them has been taken
+
     def rest(self) -> None:
         """Do what could wait until a frame was out, and arrange to be woken for what remains."""
         for source in self.inputs:
@@ -104,7 +109,7 @@ class Intake:
             self._alarm.reset()
 
     def _do_chores(self) -> None:
-        self._poses.follow_publisher()
+        self._poses.follow_publishers()
         self.backlog.trim(monotonic())
 
     def _close_inputs(self) -> None:

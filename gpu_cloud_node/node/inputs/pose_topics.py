@@ -9,7 +9,7 @@ from rclpy.qos import QoSProfile
 from ...cloud.message import ros_class
 from ...settings import Settings
 from ...sync import Backlog
-from ...sync.motions import MESSAGE_TYPES
+from ...sync.motions import MESSAGE_TYPES, motion_sources
 from ...sync.poses import tf_topics
 from ...sync.values import links_of
 from ..supervision.health import Health
@@ -27,21 +27,25 @@ class PoseTopics:
         self._node, self._health, self._feeds = node, health, feeds
         self._transforms, self._motions = backlog.transforms, backlog.motions
         self._tf: dict[str, Inbox] = {}
-        self._motion: Inbox | None = None
-        self._source, self._type = "none", ""
-        self._heard = False  # motion, since the last `follow_publisher`
+        self._motion: dict[str, tuple[str, Inbox]] = {}  # by source: the type and the subscription
+        self._users: dict[str, str] = {}  # by source: the setting that asks for it
+        self._heard: set[str] = set()  # the sources, since the last `follow_publishers`
 
     def configure(self, settings: Settings) -> None:
         self._listen_to_tf(tf_topics(settings))
-        source = settings["deskew.source"]
-        if source != self._source:
-            self._listen_to_motion(source, self._published_type(source))
+        self._motions.configure(settings)
+        self._users = motion_sources(settings)
+        for source in self._motion.keys() - self._users.keys():
+            self._feeds.close(self._motion.pop(source)[1])
+        for source in sorted(self._users.keys() - self._motion.keys()):
+            self._listen_to_motion(source, self._published_type(source, ""))
 
-    def follow_publisher(self) -> None:
+    def follow_publishers(self) -> None:
         """A twist comes in two types, and a process can subscribe to a topic with only one."""
-        heard, self._heard = self._heard, False
-        if not heard and (name := self._published_type(self._source)) != self._type:
-            self._listen_to_motion(self._source, name)
+        heard, self._heard = self._heard, set()
+        for source, (current, _) in list(self._motion.items()):
+            if source not in heard and (name := self._published_type(source, current)) != current:
+                self._listen_to_motion(source, name)
 
     def _listen_to_tf(self, topics: set[str]) -> None:
         """/tf is busy on most robots, so the node listens only where its settings can need it."""
@@ -59,23 +63,22 @@ class PoseTopics:
             qos = latched(_STATIC_DEPTH) if static else QoSProfile(depth=_DEPTH)
             self._tf[topic] = self._feeds.open(kind, topic, qos, partial(self._on_tf, static))
 
-    def _published_type(self, source: str) -> str:
-        names = MESSAGE_TYPES.get(source, ("",))
+    def _published_type(self, source: str, current: str) -> str:
+        names = MESSAGE_TYPES[source]
         if len(names) == 1:
             return names[0]
         publishers = self._node.get_publishers_info_by_topic(self._node.resolve_topic_name(source))
-        offered = {publisher.topic_type for publisher in publishers} or {self._type}
+        offered = {publisher.topic_type for publisher in publishers} or {current}
         return next((name for name in names if name in offered), names[0])
 
     def _listen_to_motion(self, source: str, name: str) -> None:
-        kind = needed_class(name, f"deskew.source: {source}") if name else None
-        if self._motion:
-            self._feeds.close(self._motion)
-        self._motion, self._source, self._type = None, "none", ""
-        if kind:
-            self._motion = self._feeds.open(kind, source, best_effort(_DEPTH), self._on_motion)
-            self._motions.topic = self._motion.name
-        self._source, self._type = source, name
+        kind = needed_class(name, self._users[source])
+        if source in self._motion:
+            self._feeds.close(self._motion.pop(source)[1])
+        inbox = self._feeds.open(
+            kind, source, best_effort(_DEPTH), partial(self._on_motion, source)
+        )
+        self._motion[source], self._motions.topics[source].name = (name, inbox), inbox.name
 
     def _on_tf(self, static: bool, msg: Any, _: Info) -> None:
         for link in links_of(msg):
@@ -83,9 +86,10 @@ class PoseTopics:
                 cause = "a frame has no name, or its values are no pose; check its publisher"
                 self._health.warn("tf", f"ignored a transform {link[0]!r} -> {link[1]!r}: {cause}")
 
-    def _on_motion(self, msg: Any, _: Info) -> None:
-        self._heard = True
-        if not self._motions.add(msg):
+    def _on_motion(self, source: str, msg: Any, _: Info) -> None:
+        self._heard.add(source)
+        topic = self._motions.topics[source]
+        if not topic.add(msg):
             self._health.counts["motion_rejected"] += 1
             cause = "its values are missing or not finite, or it names another frame"
-            self._health.warn("motion", f"ignored a message on {self._motions.topic}: {cause}")
+            self._health.warn("motion", f"ignored a message on {topic.name}: {cause}")

@@ -6,8 +6,9 @@ from typing import Any
 from rclpy.node import Node
 
 from ...backends.job import DEFAULT_OUTPUT
-from ...formats.products import Link, Product
+from ...formats.products import Product
 from ...settings import Settings
+from ...sync.own_links import OwnLinks
 from ...sync.transforms import TransformTree
 from ..supervision.health import Health
 from ..transport.publisher import CloudPublisher
@@ -22,6 +23,7 @@ class Outputs:
         self._publishers: dict[Product, CloudPublisher | ProductPublisher] = {}
         self._always: set[str] = set()  # topics that are made with nobody subscribed
         self._counters: list[tuple[str, Callable[[], int]]] = []  # of the others' subscribers
+        self._links = OwnLinks(health.warn)
         self._markers = CropMarkers(node, health)
         self._settings, self._cloud_frame = Settings(), ""
 
@@ -62,7 +64,9 @@ class Outputs:
         """Takes them out of the list."""
         while products:
             product, value = products.pop(0)
-            if product.kind != "transform" or self._may_send(value, product.owner, transforms):
+            if product.kind != "transform" or self._links.may_send(
+                value, product.owner, transforms
+            ):
                 self._publishers[product].publish(value)
 
     def note_frame(self, cloud_frame: str) -> None:
@@ -79,16 +83,6 @@ class Outputs:
         if product.kind == "cloud":
             return CloudPublisher(self._node, self._health, self._wire, product.topic)
         return ProductPublisher(self._node, self._health, product)
-
-    def _may_send(self, link: Link, owner: str, transforms: TransformTree) -> bool:
-        """REP 105 allows a frame one parent."""
-        parent = transforms.static_parent(link.child)
-        if parent in (None, link.parent):
-            return True
-        advice = "set odometry.base_frame to the root of the robot's frames"
-        cause = f"{link.child!r} has the parent {parent!r} already; {advice}"
-        self._health.warn(f"{owner} tf", f"the {owner} stays off /tf: {cause}")
-        return False
 
     def _is_latched(self, topic: str) -> bool:
         """Then a subscriber that comes later expects the last message."""

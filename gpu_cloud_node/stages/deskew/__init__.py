@@ -10,7 +10,9 @@ from ...backends.stage import FrontStage, Values, Writer
 from ...errors import SettingsError
 from ...parameter import Parameter as P
 from ...parameter import choice
-from .table import POSE_STEPS, PoseTable, deskew_table
+from .table import POSE_STEPS, PoseTable, deskew_table, has_jump
+
+_JUMP = "the motion's poses jump, so the sweep is deskewed by the speed that they had around it"
 
 
 class Deskew(FrontStage):
@@ -61,6 +63,8 @@ class Deskew(FrontStage):
             outcome.details["deskew"] = "uncorrected"
             which = f"input {reading.place} is " if reading.merged else ""
             outcome.warnings.append(f"{which}not deskewed: {fault}")
+        if table is not None and has_jump(reading.scan, self.settings, reading.stamp_ns):
+            outcome.warnings.append(_JUMP)
         return table
 
     def move(

@@ -68,6 +68,15 @@ def deskew_table(
     return PoseTable(None, 0.0, 0.0, start, poses), fault
 
 
+def has_jump(scan: Scan, settings: Values, stamp_ns: int) -> bool:
+    """Whether the scan's motion is a `PoseTrack` that was mended within the sweep."""
+    jumps_ns = getattr(scan.motion, "jumps_ns", ())
+    if not len(jumps_ns):
+        return False
+    start_ns, end_ns = _times_and_interval(scan.cloud, settings, stamp_ns, True)[1:]
+    return any(first < end_ns and start_ns < last for first, last in jumps_ns)
+
+
 def _poses(scan: Scan, settings: Values, start_ns: int, end_ns: int, stamp_ns: int) -> np.ndarray:
     """sensor_at_stamp_from_sensor at even steps from the start to the end."""
     if scan.motion is None or not scan.motion.covers(start_ns, end_ns, settings["deskew.max_gap"]):

@@ -3,6 +3,7 @@
 It runs before the ground is split off, because the ground fixes height, roll and pitch.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,9 @@ import numpy as np
 from ...backends.cuda.graph import Graph
 from ...backends.job import BranchJob, Context, Job
 from ...backends.numpy.points import Points
-from ...backends.stage import CloudStage
+from ...backends.stage import CloudStage, Values
 from ...cloud import Column
+from ...cloud.scan import Scan
 from ...errors import CloudError
 from ..deskew.point_time import find_point_time
 
@@ -43,7 +45,7 @@ class Sample(CloudStage):
         self.settings, self.enabled = context.settings, context.request.samples
 
     def run(self, points: Points) -> None:
-        clocks, start, end = self._clocks(points.job, points.own)
+        clocks, start, end = point_clocks(points.job.scans, self.settings, points.own.stamp_ns)
         places = sample(len(points), MOST_SAMPLES)
         index, rows = points.index.take(places), np.empty((len(places), 4), np.float32)
         rows[:, :3] = points.xyz.take(places, axis=1).T
@@ -64,7 +66,7 @@ class Sample(CloudStage):
         sweep = [0.0, 0.0]
 
         def prepare(job: Job, own: BranchJob) -> None:
-            clocks, sweep[0], sweep[1] = self._clocks(job, own)
+            clocks, sweep[0], sweep[1] = point_clocks(job.scans, self.settings, own.stamp_ns)
             stage.on_host, stage.duration = memory.take(16 * MOST_SAMPLES), sweep[1] - sweep[0]
             for place, (column, *rest) in enumerate(clocks):
                 stage.clocks[place] = (column or (0, 0), *rest)
@@ -78,21 +80,24 @@ class Sample(CloudStage):
         graph.before.append(prepare)
         graph.after.append(hand_over)
 
-    def _clocks(self, job: Job, own: BranchJob) -> tuple[list[_Clock], float, float]:
-        """Each input's clock, counting from the middle of the sweep; the sweep's start and end."""
-        clocks: list[_Clock] = []
-        ends: list[float] = []
-        for scan in job.scans:
-            late = (scan.cloud.stamp_ns - own.stamp_ns) * 1e-9
-            try:
-                time = find_point_time(scan.cloud, self.settings)
-                clocks.append(_Clock(time.column, time.origin, time.unit, late))
-                ends += late + time.start, late + time.end
-            except CloudError:  # then all its points count as measured at its stamp
-                clocks.append(_Clock(None, 0.0, 0.0, late))
-                ends.append(late)
-        start, end = min(ends), max(ends)
-        return [_Clock(*clock[:3], clock.shift - (start + end) / 2) for clock in clocks], start, end
+
+def point_clocks(
+    scans: Iterable[Scan], settings: Values, stamp_ns: int
+) -> tuple[list[_Clock], float, float]:
+    """Each input's clock, counting from the middle of the sweep; the sweep's start and end."""
+    clocks: list[_Clock] = []
+    ends: list[float] = []
+    for scan in scans:
+        late = (scan.cloud.stamp_ns - stamp_ns) * 1e-9
+        try:
+            time = find_point_time(scan.cloud, settings)
+            clocks.append(_Clock(time.column, time.origin, time.unit, late))
+            ends += late + time.start, late + time.end
+        except CloudError:  # then all its points count as measured at its stamp
+            clocks.append(_Clock(None, 0.0, 0.0, late))
+            ends.append(late)
+    start, end = min(ends), max(ends)
+    return [_Clock(*clock[:3], clock.shift - (start + end) / 2) for clock in clocks], start, end
 
 
 def sample(count: int, most: int) -> np.ndarray:

@@ -36,7 +36,9 @@ from .trajectory import Trajectory
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
     add = parser.add_argument
-    add("output", type=Path, metavar="OUT", help="a cloud file, a .bag, .mcap or .db3, or a folder")
+    kinds = "a cloud file, a .bag, .mcap or .db3, or a folder; optional with --trajectory"
+    # Not nargs="?", which would lose an OUT that comes after an option.
+    add("output", type=Path, metavar="OUT", help=kinds).required = False
     add(
         "--format",
         choices=(*FILE_FORMATS, "sqlite3", "mcap"),
@@ -70,10 +72,16 @@ def run(args: argparse.Namespace) -> int:
     streams = streams_of(settings, bool(args.ground))
     recorded = is_recording(args.input)
     single = not recorded and not args.input.is_dir()
-    to_files = writes_files(args, recorded, streams[0].kind)
+    if not (args.output or tracked):
+        raise ToolError("name OUT, or ask for --trajectory or --picture")
+    to_files = not args.output or writes_files(args, recorded, streams[0].kind)
     _check_options(args, streams, to_files)
-    places = file_places(args, streams, single) if to_files else {streams[0]: Place(args.output)}
-    if single or args.output.suffix.lower() in RECORDING_SUFFIXES:
+    places = {}
+    if args.output:
+        places = (
+            file_places(args, streams, single) if to_files else {streams[0]: Place(args.output)}
+        )
+    if single or not args.output or args.output.suffix.lower() in RECORDING_SUFFIXES:
         staged = stage(args, [*(place.path for place in places.values()), *tracked], [])
     else:
         staged = stage(args, tracked, list(places.values()))
@@ -94,7 +102,12 @@ def run(args: argparse.Namespace) -> int:
         if args.picture:
             runner.trajectory.draw(hidden[args.picture])
     print(*map(printable, runner.tally.lines()), sep="\n")
-    if to_files and not args.ground and any(stream.member == "ground" for stream in streams):
+    if (
+        places
+        and to_files
+        and not args.ground
+        and any(stream.member == "ground" for stream in streams)
+    ):
         print("the ground is not written; name a place for it with --ground")
     print(f"wrote {' and '.join(map(printable, staged))} in {perf_counter() - started:.1f} s")
     return 0
@@ -107,6 +120,8 @@ def _check_options(args: argparse.Namespace, streams: list[Product], to_files: b
     check_rate(args)
     if args.picture:
         check_picture(args.picture)
+    if not args.output:
+        warn_unused(args, "there is no OUT", "format", "encoding", "ground")
     if to_files:
         warn_unused(
             args, "OUT is not a recording", "output_topic", "output_namespace", "keep_input"
@@ -146,7 +161,7 @@ def _from_recording(
         replay = Replay(recording, settings, args, tally)
         copied, topics = [], None
         if isinstance(output, Path):
-            plan = TopicPlan(recording, replay.inputs, args, settings)
+            plan = TopicPlan(recording, replay.inputs, args, settings, replay.tf_topic)
             writer = stack.enter_context(open_writer(output, recording, args.format))
             topics = RecordingDestination(writer, plan, recording.ros1)
             copied = plan.copied
@@ -157,6 +172,7 @@ def _from_recording(
             if not isinstance(item, NamedScans):
                 if topics is not None:
                     topics.copy(item)
+                    topics.write(replay.to_send(runner.carry()), item.time_ns)
                 continue
             try:
                 result, frame = runner.run(item)
@@ -164,7 +180,9 @@ def _from_recording(
                 tally.drop(error, len(item.present))
                 continue
             if topics is not None:
-                topics.write(frame, result.cloud.stamp_ns, item.time_ns)
+                topics.write_frame(
+                    replay.to_send(frame.products), result.cloud.stamp_ns, item.time_ns
+                )
             elif isinstance(output, FileDestination):
                 seconds, rest = divmod(result.cloud.stamp_ns, 10**9)
                 name = f"{tally.frames - 1:06d}_{seconds}.{rest:09d}.{args.format}"

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...cloud import Cloud
 from ...formats import Style, write_file
-from ...formats.messages import encode, retyped
+from ...formats.messages import OLD_TF, TF, encode, retyped
 from ...formats.products import KINDS, Product
 from ...memory.frame import Frame
 from ...settings import Settings
@@ -20,6 +20,8 @@ from .places import split_name
 from .streams import streams_of
 
 _log = logging.getLogger("gpu_cloud_node")
+
+Products = Sequence[tuple[Product, Any]]
 
 
 class FileDestination:
@@ -60,6 +62,7 @@ class TopicPlan:
         inputs: Sequence[Any],
         args: argparse.Namespace,
         settings: Settings,
+        tf_topic: str,
     ) -> None:
         streams = streams_of(settings, bool(args.ground))
         self.inputs, self._namespace = inputs, args.output_namespace or ""
@@ -73,7 +76,23 @@ class TopicPlan:
             "output": ("--output-topic", output or (inputs[0].topic if in_place else None)),
             "ground": ("--ground", args.ground and _absolute(args.ground)),
         }
-        self.topics = {s: self._take(s.topic, *chosen.get(s.topic, ())) for s in streams}
+        self.topics = {
+            s: tf_topic if s.kind == "transform" else self._take(s.topic, *chosen.get(s.topic, ()))
+            for s in streams
+        }
+
+    def connection(self, product: Product, ros1: bool) -> Any:
+        """A new topic has the clouds' QoS. Links join the recording's own, or are reliable."""
+        topic, msgtype = self.topics[product], KINDS[product.kind].msgtype
+        if product.kind != "transform":
+            return retyped(self.inputs[0], topic, msgtype, ros1)
+        if known := [connection for connection in self.copied if connection.topic == topic]:
+            if known[0].msgtype not in (TF, OLD_TF):
+                raise ToolError(f"the topic {topic} is taken, and is no TF; name another with --tf")
+            return known[0]
+        new = retyped(self.inputs[0], topic, msgtype, ros1)
+        default = {"latching": None} if ros1 else {"offered_qos_profiles": []}
+        return new._replace(ext=new.ext._replace(**default))
 
     def _take(self, name: str, option: str = "--output-namespace", given: str | None = None) -> str:
         topic = given or _absolute(f"{self._namespace.rstrip('/')}/{name}")
@@ -87,23 +106,23 @@ class RecordingDestination:
     def __init__(self, writer: Writer, plan: TopicPlan, ros1: bool) -> None:
         self._writer, self._ros1, self._sequence, self._last_ns = writer, ros1, 0, 0
         self._copies = {connection.id: writer.add(connection) for connection in plan.copied}
-        self._handles = {
-            product: writer.add(retyped(plan.inputs[0], topic, KINDS[product.kind].msgtype, ros1))
-            for product, topic in plan.topics.items()
-        }
+        self._handles = {one: writer.add(plan.connection(one, ros1)) for one in plan.topics}
 
     def copy(self, message: Message) -> None:
         if message.connection.id in self._copies:
             self._writer.write(self._copies[message.connection.id], message.time_ns, message.data)
 
-    def write(self, frame: Frame, stamp_ns: int, time_ns: int) -> None:
+    def write_frame(self, products: Products, stamp_ns: int, time_ns: int) -> None:
         period = max(stamp_ns - self._last_ns, 0) * 1e-9 if self._sequence else 0.0
         self._last_ns = stamp_ns
-        for product, value in frame.products:
+        self.write(products, time_ns, period)
+        self._sequence += 1
+
+    def write(self, products: Products, time_ns: int, period: float = 0.0) -> None:
+        for product, value in products:
             if product in self._handles:
                 data = encode(product.kind, value, self._ros1, period, self._sequence)
                 self._writer.write(self._handles[product], time_ns, data)
-        self._sequence += 1
 
 
 def _absolute(topic: str) -> str:

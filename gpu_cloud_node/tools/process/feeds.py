@@ -8,7 +8,7 @@ from ...errors import CloudError
 from ...formats.messages import OLD_TF, TF
 from ...settings import Settings
 from ...sync import Backlog
-from ...sync.motions import MESSAGE_TYPES
+from ...sync.motions import MESSAGE_TYPES, MotionTopic, motion_sources
 from ...sync.poses import tf_topics
 from ...sync.values import links_of
 from ..errors import ToolError
@@ -30,14 +30,19 @@ class Feeds:
         self._recording, self._tree, self._motions = recording, backlog.transforms, backlog.motions
         robot = RobotTopics(recording, args.node, cloud_topics)
         self._topic_of: dict[tuple[str, bool], str] = {}  # by child frame, and whether static
+        self._sources: dict[int, MotionTopic] = {}  # by connection
 
-        motion = self._motion_connections(robot, settings["deskew.source"], args.motion_topic)
-        self._motions.topic = motion[0].topic if motion else ""
+        motion = self._motion_connections(robot, motion_sources(settings), args.motion_topic or [])
         needed = tf_topics(settings)
         self._static = robot.tf("tf_static", args.tf_static) if "/tf_static" in needed else []
         dynamic = robot.tf("tf", args.tf) if "/tf" in needed else []
         self.connections = [*motion, *self._static, *dynamic]
         self._read_static()
+        # Where the robot's own links go: among its others, or beside its static ones.
+        beside = [
+            connection.topic.removesuffix("_static") for connection in (*dynamic, *self._static)
+        ]
+        self.tf_topic: str = next((t for t in beside if args.tf or t.endswith("tf")), "/tf")
 
     def feed(self, message: Message) -> bool:
         """False for a message that is damaged, or holds no usable numbers."""
@@ -46,7 +51,7 @@ class Feeds:
         except CloudError:
             return False
         if message.connection.msgtype not in (TF, OLD_TF):
-            return self._motions.add(msg)
+            return self._sources[message.connection.id].add(msg)
         static = any(message.connection.id == connection.id for connection in self._static)
         added = [self._add(message, link, static) for link in links_of(msg)]
         return all(added)
@@ -61,18 +66,36 @@ class Feeds:
             )
         return self._tree.add(*link, static=static)
 
-    def _motion_connections(self, robot: RobotTopics, source: str, topic: str | None) -> list[Any]:
-        msgtypes = MESSAGE_TYPES.get(source)
-        if msgtypes is None:
-            if topic:
-                raise ToolError("--motion-topic needs deskew.source: twist, odom or imu")
-            return []
-        if not self._recording.topics(*msgtypes):
+    def _motion_connections(
+        self, robot: RobotTopics, users: dict[str, str], given: list[str]
+    ) -> list[Any]:
+        """`users` are as `motion_sources` gives them. A `given` topic's type shows its source."""
+        if given and not users:
             raise ToolError(
-                f"{self._recording.path} has no {msgtypes[0]} topic for deskew.source: {source}; "
-                f"choose another source, or --set deskew.source=none"
+                "--motion-topic needs odometry.aids, or deskew.source: twist, odom or imu"
             )
-        return robot.motion(source, topic)
+        connections, left = [], {f"/{topic.lstrip('/')}" for topic in given}
+        for source, user in users.items():
+            msgtypes = MESSAGE_TYPES[source]
+            if not (present := self._recording.topics(*msgtypes)):
+                key = user.partition(":")[0]
+                nothing = "none" if key == "deskew.source" else "[]"
+                raise ToolError(
+                    f"{self._recording.path} has no {msgtypes[0]} topic for {user}; "
+                    f"choose another source, or --set {key}={nothing}"
+                )
+            fitting = left.intersection(f"/{topic.lstrip('/')}" for topic in present)
+            topic = min(fitting or (left if len(users) == 1 else ()), default=None)
+            left.discard(topic or "")
+            found = robot.motion(source, topic)
+            self._motions.topics[source].name = found[0].topic
+            self._sources.update((each.id, self._motions.topics[source]) for each in found)
+            connections += found
+        if left:
+            raise ToolError(
+                f"--motion-topic {min(left)} is no topic for {' or '.join(users.values())}"
+            )
+        return connections
 
     def _read_static(self) -> None:
         """They are latched, so they held before the recorder came to write them down."""

@@ -34,7 +34,11 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
         help="change a setting, such as voxel.leaf_size=0.2; may be repeated",
     )
     add("--topic", help="the cloud topic, where a recording has several")
-    add("--motion-topic", help="the twist, odometry or IMU topic, where a recording has several")
+    add(
+        "--motion-topic",
+        action="append",
+        help="the twist, odometry or IMU topic, where a recording has several; once for each aid",
+    )
     add("--tf", metavar="TOPIC", help="default: the `tf` nearest to the node and the clouds")
     add("--tf-static", metavar="TOPIC", help="the same for `tf_static`")
     add("--frame-id", default="", help="the frame of a cloud file's points")

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 from ...cloud import Cloud
 from ...errors import CloudError
 from ...formats.messages import CLOUD
+from ...formats.products import Product
 from ...settings import Settings
 from ...stages.deskew.table import sweep_interval
 from ...sync import Arrival, Backlog, CloudSet
-from ...sync.poses import needs_motion
+from ...sync.own_links import OwnLinks
+from ...sync.poses import needs_samples
 from ..errors import ToolError
 from ..files.cloud_topics import CloudTopics
 from ..files.clouds import describe
@@ -71,6 +73,7 @@ class Replay:
         self._backlog = Backlog(self._ledger, live=False)
         self._backlog.configure(settings, self._topics)
         self._feeds = Feeds(recording, settings, args, self._topics, self._backlog)
+        self._links, self.tf_topic = OwnLinks(self._ledger.warn), self._feeds.tf_topic
         self._queue: deque[Message | _Place] = deque()
         self._start_ns = self._last_ns = 0
 
@@ -95,6 +98,11 @@ class Replay:
             self._backlog.trim(self._seconds(message.time_ns))
         yield from self._release(math.inf)
 
+    def to_send(self, products: Iterable[tuple[Product, Any]]) -> list[tuple[Product, Any]]:
+        """Without the transforms that the node would keep off /tf."""
+        tree, may_send = self._backlog.transforms, self._links.may_send
+        return [(p, v) for p, v in products if p.kind != "transform" or may_send(v, p.owner, tree)]
+
     def _accept(self, message: Message, cloud: Cloud | CloudError) -> None:
         name, index = describe(message), self._topics.index(message.connection.topic)
         if isinstance(cloud, CloudError):
@@ -106,7 +114,7 @@ class Replay:
 
     def _earliest_arrival(self, cloud: Cloud, time_ns: int) -> int:
         """Converted data sets record a cloud at its stamp, before a driver could have sent it."""
-        if needs_motion(self._settings):
+        if needs_samples(self._settings):
             with suppress(CloudError):
                 end_ns = sweep_interval(cloud, self._settings, cloud.stamp_ns)[1]
                 if 0 < end_ns - time_ns < _LONGEST_SWEEP_NS:

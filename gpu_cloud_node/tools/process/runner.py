@@ -1,6 +1,9 @@
 """Runs each frame through the pipeline, and keeps the count and the trajectory."""
 
+from typing import Any
+
 from ...errors import CloudError
+from ...formats.products import Product
 from ...memory.frame import Frame
 from ...pipeline import Pipeline, Result
 from ...settings import Settings
@@ -22,10 +25,13 @@ class Runner:
             raise CloudError(f"{scans.name}: {name}: {error}", error.reason)
         self.tally.add(scans, result)
         self.tally.add_counts(frame.counts)
-        for product, value in frame.products:
-            if product.kind == "odometry":
-                self.trajectory.add(result, value)
+        if frame.base_odometry is not None:
+            self.trajectory.add(result, frame.base_odometry)
         return result, frame
+
+    def carry(self) -> list[tuple[Product, Any]]:
+        """The poses between sweeps that the recording's aids have reached."""
+        return self._pipeline.carry() if self._pipeline else []
 
     def close(self) -> None:
         if self._pipeline is not None:

@@ -92,6 +92,8 @@ def _check_file_settings(settings: Settings, args: argparse.Namespace) -> None:
     warn_unused(args, "IN is not a recording", "topic", "motion_topic")
     if settings["deskew.source"] not in ("none", "lidar"):
         _log.warning(f"deskew.source needs a recording; {args.input} holds no motion")
+    if settings["odometry.aids"] and settings.memories:
+        _log.warning(f"odometry.aids need a recording; {args.input} holds no motion")
     given = [memory.gives for memory in settings.memories.values()]
     _check_frames(settings, "", args, [])
     for name, values in settings.outputs.items():

@@ -32,5 +32,4 @@ def streams_of(settings: Settings, ground_asked: bool) -> list[Product]:
     scans = {product.owner for product in settings.products if product.kind == "scan"}
     unasked = [p for p in settings.products if p.member == "ground" and p.owner in scans]
     products = [p for p in settings.products if ground_asked or p not in unasked]
-    products = [product for product in products if product.kind != "transform"]
     return sorted(products, key=lambda product: product.topic != DEFAULT_OUTPUT)

@@ -13,6 +13,7 @@ from .paths import Arc, Drive, Path, Placed, rigid
 from .relief import Crest, Hills, Ramp, Relief
 from .robot import Robot, warehouse_robot
 from .scenes import Kind, Scene, Walker, room, street
+from .sway import Sway, hand_held, trot
 
 __all__ = [
     "DRIVERS",
@@ -30,14 +31,17 @@ __all__ = [
     "Relief",
     "Robot",
     "Scene",
+    "Sway",
     "Sweep",
     "Walker",
+    "hand_held",
     "pallet",
     "rigid",
     "robot_body",
     "room",
     "stairs",
     "street",
+    "trot",
     "warehouse",
     "warehouse_drive",
     "warehouse_robot",

@@ -10,6 +10,7 @@ from .drivers import DRIVERS, Driver
 from .paths import Arc, Path, rigid
 from .raycast import cast
 from .scenes import Kind, Scene, street
+from .sway import Sway
 
 EPOCH_NS = 1_700_000_000 * 10**9
 
@@ -57,6 +58,7 @@ class Lidar:
     frame_id: str = "lidar"
     epoch_ns: int = EPOCH_NS  # the clock's reading at the path's time 0
     body: Scene | None = None  # solids in the body's frame, which ride with the sensor
+    sway: Sway | None = None  # of the body about its path. `twist` leaves it out, as wheels do.
 
     def __post_init__(self) -> None:
         if self.driver not in DRIVERS:
@@ -75,7 +77,7 @@ class Lidar:
         x, y, yaw, _, _ = self.path.state(np.asarray(seconds, float))
         pose = _about_z(yaw)
         pose[..., :3, 3] = np.stack([x, y, self.scene.height(x, y)], axis=-1)
-        return pose
+        return pose if self.sway is None else pose @ self.sway.offset(np.asarray(seconds, float))
 
     def world_from_sensor(self, seconds: float | np.ndarray) -> np.ndarray:
         return self.world_from_body(seconds) @ self.body_from_sensor

@@ -1,0 +1,60 @@
+"""Deskew as the odometry meets it: what the points were moved by, and `deskew.source: lidar`."""
+
+import numpy as np
+
+from ...backends.job import Inputs
+from ...cloud.scan import Motion
+from ...geometry import as_matrix, poses
+from ...matching.method import STILL
+from ...motion.tracks import ConstantTwist, Trace
+from .mounts import Mounts
+from .sweep import State, Sweep, length
+
+# The clouds are deskewed again if the sweep's own motion moves a point at _RANGE by more than this.
+_RANGE, _MOST_SKEW = 20.0, 0.05  # m
+
+
+def applied(inputs: Inputs, mounts: Mounts, sweep: Sweep) -> np.ndarray | None:
+    """stamp_from_then of the output frame at the sweep's knots, by the scans' motion."""
+    for place, scan in inputs.scans.items():
+        if scan.motion is not None:
+            mount = mounts.output_from_sensor[place]
+            if scan.body_from_sensor is not None:
+                mount = mount @ poses.inverse(as_matrix(scan.body_from_sensor, "body_from_sensor"))
+            return mount @ _from_stamp(scan.motion, sweep) @ poses.inverse(mount)
+    return None
+
+
+def moved_by(motion: Motion, inputs: Inputs, mounts: Mounts) -> Inputs:
+    """The inputs with this motion of the output frame."""
+    scans = {
+        place: scan._replace(motion=motion, body_from_sensor=mounts.output_from_sensor[place])
+        for place, scan in inputs.scans.items()
+    }
+    return inputs._replace(scans=scans)
+
+
+def steady(twist: np.ndarray | None) -> Motion:
+    twist = STILL if twist is None else twist
+    return ConstantTwist(twist[3:].tolist(), twist[:3].tolist())
+
+
+def estimated(state: State) -> Motion:
+    """The whole estimate of a sweep's motion, with the aids' path in it."""
+    if state.course.path is None:
+        return steady(state.twist)
+    return Trace(state.sweep.stamp_ns, state.sweep.knots, state.path)
+
+
+def is_skewed(sweep: Sweep, motion: Motion) -> bool:
+    """Whether `motion` would move the points noticeably from where they were deskewed to."""
+    assert sweep.applied is not None
+    ends = zip(sweep.applied[::16], _from_stamp(motion, sweep)[::16])
+    return any(length(poses.log(poses.inverse(a) @ b), _RANGE) > _MOST_SKEW for a, b in ends)
+
+
+def _from_stamp(motion: Motion, sweep: Sweep) -> np.ndarray:
+    knots = sweep.knots
+    place = int(knots.searchsorted(0.0))
+    path = motion.poses(sweep.stamp_ns, np.concatenate([knots[:place], [0.0], knots[place:]]))
+    return poses.inverse(path[place]) @ np.concatenate([path[:place], path[place + 1 :]])
