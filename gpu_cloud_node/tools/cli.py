@@ -18,7 +18,8 @@ COMMANDS = {
     "play": "publish a cloud file or a recording",
     "bench": "time the pipeline on this machine",
     "process": "filter a cloud file, a folder or a recording",
-    "tune": "show what each stage removes, and choose a leaf size",
+    "map": "make a map for localisation and Nav2 from a recording or a folder",
+    "tune": "show what each stage removes, and choose a leaf size and ground settings",
     "doctor": "check the GPU, ROS and DDS set-up",
 }
 

@@ -50,7 +50,7 @@ def draw(
     optical: bool = False,
 ) -> None:
     """Points are (N, 3), all in one frame. In an `optical` frame z looks ahead and y down."""
-    save(comparison(before, after, ground, boxes, optical), path)
+    _save(comparison(before, after, ground, boxes, optical), path)
 
 
 def draw_path(path: Path, points: np.ndarray, positions: np.ndarray, optical: bool = False) -> None:
@@ -71,7 +71,7 @@ def draw_path(path: Path, points: np.ndarray, positions: np.ndarray, optical: bo
     panel.set(xlabel=f"{'xyz'[axes.across]} (m)", ylabel=f"{'xyz'[axes.depth]} (m)", aspect="equal")
     panel.set_xlim(low[axes.across], high[axes.across])
     panel.set_ylim((low[axes.depth], high[axes.depth])[:: axes.up])
-    save(figure, path)
+    _save(figure, path)
 
 
 def is_comparison(path: Path) -> bool:
@@ -112,7 +112,7 @@ def draw_outputs(
             shades, "gray", vmin=0, vmax=1, origin="lower", extent=(x, x + side, y, y + side)
         )
         panel.set(xlabel="x (m)", ylabel="y (m)", title=_plain(title))
-    save(figure, path)
+    _save(figure, path)
 
 
 def check_picture(path: Path) -> None:
@@ -122,7 +122,7 @@ def check_picture(path: Path) -> None:
     require("matplotlib")
 
 
-def save(figure: Any, path: Path) -> None:
+def _save(figure: Any, path: Path) -> None:
     if path.suffix.lower() != ".png":
         figure.savefig(path)
         return
