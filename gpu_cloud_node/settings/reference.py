@@ -7,14 +7,28 @@ from typing import Any
 from ..parameter import Parameter
 from .definitions import PARAMETERS
 
+MOST_NEEDED = (
+    "deskew.source",
+    "filter.min_range",
+    "filter.max_range",
+    "transform.target_frame",
+    "crop.boxes",
+    "voxel.mode",
+    "voxel.leaf_size",
+    "ground.mode",
+    "output.type",
+    "outputs.names",
+    "odometry.enabled",
+    "localization.map",
+)
 _INTRODUCTION = """\
 # Parameters
 
 <!-- Generated: python -m gpu_cloud_node.settings.reference > docs/parameters.md -->
 
-The node, the library and the command line take the same parameters, nested or dotted. The
-defaults drop nothing valid. Sections follow the order of the stages; [results](results.md) says
-exactly what each one does.
+Look a setting up here. **Most people need only the twelve marked ★.** The node, the library and the
+command line take the same parameters, nested or dotted, and the defaults drop nothing valid.
+[Results](results.md) says exactly what each stage does.
 
 ```yaml
 /**:
@@ -46,7 +60,8 @@ def reference() -> str:
     for section, parameters in _sections().items():
         lines += [f"## {section}", "", "| Name | Default | Values | Meaning |", "|---|---|---|---|"]
         lines += [
-            f"| `{p.name}` | `{_as_yaml(p.default)}` | {p.accepts} | {p.description} |"
+            f"| `{p.name}`{' ★' * (p.name in MOST_NEEDED)} | `{_as_yaml(p.default)}` "
+            f"| {p.accepts} | {p.description} |"
             for p in parameters
         ]
         lines.append("")
