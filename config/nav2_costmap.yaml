@@ -1,5 +1,5 @@
 # For a Nav2 obstacle or voxel layer: bare points, one for each occupied cell.
-# docs/slam.md has the layer's side of it.
+# docs/nav2.md has the layer's side of it.
 /**:
   ros__parameters:
     # The costmap traces rays from the origin of the cloud's frame, so there is no transform.
