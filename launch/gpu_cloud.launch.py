@@ -1,5 +1,6 @@
 """Starts the node, with the Fast DDS profile for large clouds unless the user has their own."""
 
+import json
 import os
 import sys
 from contextlib import suppress
@@ -56,6 +57,9 @@ def node(context):
     for argument, parameter in (("use_sim_time", "use_sim_time"), ("managed", "lifecycle.managed")):
         if given[argument]:
             arguments += ["-p", f"{parameter}:={switch(given[argument])}"]
+    if given["localization_map"]:  # quoted, or a folder named 2024 would be a number
+        path = json.dumps(os.path.expanduser(given["localization_map"]), ensure_ascii=False)
+        arguments += ["-p", f"localization.map:={path}"]
     return [
         Node(
             **program(),
@@ -76,6 +80,8 @@ def generate_launch_description():
         *((topic.lstrip("/"), topic, description) for topic, description in TOPICS.items()),
         ("remappings", "", "Rules for any other topic, as in 'scan:=front/scan map:=front/map'."),
         ("params_file", "", "A ROS parameter file; empty is config/default.yaml."),
+        # Not `map`, which a launch file that also starts Nav2 has for its own map.
+        ("localization_map", "", "The map to localise in; empty leaves it to the parameter file."),
         ("namespace", "", "The node's namespace."),
         ("node_name", "gpu_cloud", "The node's name."),
         ("use_sim_time", "", "true follows /clock; empty leaves it to the parameter file."),

@@ -11,15 +11,17 @@ pytest.importorskip("launch_pytest", reason="needs a ROS 2 install")
 import launch_pytest
 import yaml
 from ament_index_python import PackageNotFoundError, get_package_share_directory
+from geometry_msgs.msg import PoseStamped
 from launch import LaunchDescription
 from launch.actions import IncludeLaunchDescription, RegisterEventHandler
 from launch.event_handlers import OnProcessExit
+from nav_msgs.msg import OccupancyGrid, Odometry
 from sensor_msgs.msg import LaserScan, PointCloud2
 from sensor_msgs_py import point_cloud2
 from visualization_msgs.msg import MarkerArray
 
 from gpu_cloud_node.environment import PROFILE_VARIABLES
-from test.node.harness import LATCHED
+from test.node.harness import LATCHED, stamp
 from test.support import ROOT
 
 
@@ -57,6 +59,11 @@ def merge_demo(share, rig):
 @launch_pytest.fixture
 def robot_demo(share, rig):
     return describe(f"{share}/launch/robot_demo.launch.py", rig)
+
+
+@launch_pytest.fixture
+def warehouse_demo(share, rig):
+    return describe(f"{share}/launch/warehouse_demo.launch.py", rig)
 
 
 def assert_stands_on_the_street(points):
@@ -114,5 +121,32 @@ def test_the_robot_demo_publishes_what_its_rviz_view_shows(rig):
     assert np.percentile(point_cloud2.read_points(obstacles)["z"], 1) > 0.1  # no street
     ranges = np.array(scan.ranges)
     assert ranges.min() > 1.0 and np.isfinite(ranges).mean() > 0.7
+    yield
+    assert rig.exits == [0, 0]
+
+
+@pytest.mark.launch(fixture=warehouse_demo)
+def test_the_warehouse_demo_publishes_what_its_rviz_view_shows(rig):
+    view = yaml.safe_load((ROOT / "config/warehouse.rviz").read_text())["Visualization Manager"]
+    kinds = {kind.__name__: kind for kind in (PointCloud2, Odometry, MarkerArray)}
+    kinds["Map"], heard = OccupancyGrid, {}
+    for display in view["Displays"]:
+        topic = display["Topic"]
+        qos = LATCHED if topic["Durability Policy"] == "Transient Local" else 10
+        kind = kinds[display["Class"].split("/")[1]]
+        heard[topic["Value"]] = rig.listen(kind, topic["Value"], qos)
+    truth, poses = rig.listen(PoseStamped, "/ground_truth"), heard["/lidar_odom"]
+    rig.wait(lambda: all(heard.values()) and poses[-1].pose.pose.position.x > 2, "2 m of driving")
+
+    # The odometry starts wherever the robot is by then, and the lane leads along x.
+    last, grid = poses[-1], heard["/grid"][-1]
+    rig.wait(lambda: truth and stamp(truth[-1]) > stamp(last), "the truth")
+    times, places = zip(*((stamp(msg), msg.pose.position.x) for msg in truth))
+    errors = [np.interp(stamp(msg), times, places) - msg.pose.pose.position.x for msg in poses[5:]]
+    assert np.ptp(errors[: poses.index(last) - 4]) < 0.05
+    assert grid.header.frame_id == view["Global Options"]["Fixed Frame"] == last.header.frame_id
+    cells = np.reshape(grid.data, (grid.info.height, -1))
+    wall = round((-8 - grid.info.origin.position.y) / grid.info.resolution)
+    assert (cells[wall - 2 : wall + 2] == 100).any(axis=0).sum() > 150
     yield
     assert rig.exits == [0, 0]
