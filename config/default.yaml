@@ -272,6 +272,21 @@
     # Seconds added to the IMU's stamps, to bring them to the LiDAR's clock. Deskew uses it too.
     odometry.imu_time_offset: 0.0
 
+    # A folder from `gpu_cloud map`, or a PCD, PLY or LAS file with z up, in which to find the
+    # robot. It turns the odometry on.
+    localization.map: ""
+    # The map's frame.
+    localization.frame: map
+    # A rough x, y and yaw of `odometry.base_frame` at the start; empty searches the whole map.
+    localization.initial_pose: [""]
+    # The fit that a place needs to be accepted. Less suits a site that has changed much, and risks
+    # a wrong place.
+    localization.min_fit: 0.82
+    # Send `localization.frame` → `odometry.frame` on `/tf`.
+    localization.publish_tf: true
+    # Seconds by which that transform is dated ahead, so that it serves until the next one.
+    localization.transform_tolerance: 0.5
+
     # The grid's side in metres, of 16 to 4096 cells.
     grid.size: 25.6
     # A cell's side, in metres.

@@ -25,6 +25,7 @@ class Product(NamedTuple):
     owner: str  # the name of the output or the memory that makes it
     member: str = ""  # of that output's `Result`, if it is one
     latched: bool = False  # a subscriber that comes later gets the last one
+    optional: bool = False  # the node runs without it where its message type is not installed
 
 
 class Link(NamedTuple):
@@ -119,6 +120,11 @@ def _odometry(odometry: Any, _: float) -> Members:
     }
 
 
+def _located(found: Any, _: float) -> Members:
+    pose = {"pose": _pose(found.pose), "covariance": found.covariance.ravel()}
+    return {"header": _header(found.stamp_ns, found.fixed_frame), "pose": pose}
+
+
 def _transform(link: Link, _: float) -> Members:
     stamped = {"header": _header(link.stamp_ns, link.parent), "child_frame_id": link.child}
     return {"transforms": [{**stamped, "transform": _pose(link.pose, ("translation", "rotation"))}]}
@@ -129,6 +135,7 @@ KINDS = {
     "scan": Kind("sensor_msgs/msg/LaserScan", _scan, ".csv", _write_scan),
     "grid": Kind("nav_msgs/msg/OccupancyGrid", _grid, ".pgm", _write_grid),
     "odometry": Kind("nav_msgs/msg/Odometry", _odometry),
+    "pose": Kind("geometry_msgs/msg/PoseWithCovarianceStamped", _located),
     "transform": Kind("tf2_msgs/msg/TFMessage", _transform),
 }
 

@@ -2,6 +2,7 @@
 
 from .base import Memory
 from .grid import Grid
+from .localization import MapLocalization
 from .odometry import LidarOdometry
 
-MEMORIES: tuple[type[Memory], ...] = (LidarOdometry, Grid)
+MEMORIES: tuple[type[Memory], ...] = (LidarOdometry, MapLocalization, Grid)

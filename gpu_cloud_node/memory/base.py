@@ -79,6 +79,9 @@ class Memory:
         """May raise `SettingsError` or `BackendError`. If it is `live`, no frame may wait long."""
         self.declared, self.device, self.live = declared, device, live
 
+    def prepare(self, declared: Declaration) -> None:
+        """Do what may fail of a change of settings, to no effect until `configure` follows."""
+
     def configure(self, declared: Declaration) -> None:
         """Take other settings and keep what is remembered. It must not fail."""
         self.declared = declared

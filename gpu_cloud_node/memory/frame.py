@@ -13,12 +13,15 @@ from ..formats.products import Product
 
 if TYPE_CHECKING:
     from ..pipeline import Result
+    from .localization.localization import Localization
     from .odometry.odometry import Odometry
 
 
 class Frame:
     odometry: Odometry | None = None  # of the default output's frame
     base_odometry: Odometry | None = None  # of odometry.base_frame, as the node gives it
+    localization: Localization | None = None  # of the default output's frame
+    base_localization: Localization | None = None  # of the base, and only while it is tracked
     not_deskewed = ""  # why the motion that the scans were given is no real one
 
     def __init__(self, inputs: Inputs, wanted: frozenset[str] | None) -> None:

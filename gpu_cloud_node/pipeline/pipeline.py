@@ -10,11 +10,12 @@ import numpy as np
 from ..backends.job import DEFAULT_OUTPUT, MAX_INPUTS, Inputs, Request
 from ..cloud import Cloud, Layout
 from ..cloud.scan import Feed, Motion, Scan
-from ..errors import BackendError, CloudError
+from ..errors import BackendError, CloudError, SettingsError
 from ..formats.products import Product
 from ..geometry import as_point
 from ..memory.base import Memory
 from ..memory.frame import Frame
+from ..memory.localization import MapLocalization
 from ..memory.odometry import LidarOdometry, Odometry
 from ..motion.imu import ImuTrack
 from ..settings import Settings
@@ -180,6 +181,7 @@ class Pipeline:
             result = outputs[DEFAULT_OUTPUT].nothing(first, self.backend)
             result.scan = None  # a blank one would say that the space around is free
         result.outputs, result.errors, result.odometry = made, frame.errors, frame.odometry
+        result.localization = frame.localization
         return result
 
     def odometry_at(
@@ -204,6 +206,19 @@ class Pipeline:
         """The next frame starts at identity, with a new map."""
         if "odometry" in self.memories:
             self.memories["odometry"].reset()
+
+    def set_pose(self, map_from_output: Any) -> None:
+        """A guess at the next cloud's pose in `localization.map`: 4x4, within 2 m and 30°.
+
+        A height of 0 is no height. With None, the whole map is searched.
+        """
+        memory = self.memories.get("localization")
+        if not isinstance(memory, MapLocalization):
+            raise SettingsError("a pose needs a map; set localization.map")
+        if map_from_output is None:
+            memory.reset()
+        else:
+            memory.set_pose(map_from_output)
 
     def reset(self) -> None:
         """Every memory forgets."""
@@ -298,6 +313,8 @@ class Pipeline:
             ):
                 memory = declared.kind(declared, self._dispatcher.device, self._live)
                 undo.callback(memory.close)
+            else:
+                memory.prepare(declared)
             memories[name] = memory
         return memories
 

@@ -6,6 +6,7 @@ from typing import Any
 from ..cloud import Cloud
 from ..errors import CloudError
 from ..memory.grid import OccupancyGrid
+from ..memory.localization import Localization
 from ..memory.odometry import Odometry
 from ..stages.ground.plane import Plane
 from ..stages.scan.beams import LaserScan
@@ -45,4 +46,5 @@ class Result:
     inverse: Any = None  # and each input point's output row, or -1
     scan: LaserScan | None = None  # for `output.type: scan`
     odometry: Odometry | None = None  # None where it is off, or has failed in this frame
+    localization: Localization | None = None  # likewise
     grid: OccupancyGrid | None = None  # for `output.type: grid`; `cloud` has its obstacles

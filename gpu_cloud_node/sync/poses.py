@@ -57,7 +57,7 @@ class OutputPoses:
         """Whether the pipeline has the pose. A frame that another node sends is that node's."""
         if self._giver is None or not self.target:
             return False
-        return self._giver.sends_tf or not self._transforms.knows(self.target)
+        return self._giver.sends_tf or not self._transforms.is_parent(self.target)
 
 
 def needs_motion(settings: Settings) -> bool:

@@ -170,7 +170,7 @@ class ScanMaker:
             try:
                 found[name] = poses.from_sensor(name, index, cloud, stamp_ns)
             except CloudError:
-                if moves and now < until and self._transforms.knows(name):
+                if moves and now < until and self._transforms.is_parent(name):
                     raise Wait(until) from None
         return found
 

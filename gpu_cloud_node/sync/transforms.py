@@ -59,8 +59,9 @@ class TransformTree:
         samples.add(stamp_ns, (twin[0] if twin else link, link))
         return True
 
-    def knows(self, frame: str) -> bool:
-        return frame in self._frames()
+    def is_parent(self, frame: str) -> bool:
+        """Whether a frame is given in this one. Our own link from the map does not count so."""
+        return frame in self._parents()
 
     def static_parent(self, child: str) -> str | None:
         return self._static[child][0] if child in self._static else None
@@ -140,9 +141,11 @@ class TransformTree:
         return parent, a.towards(b, ratio) if parent == next_parent else a
 
     def _frames(self) -> set[str]:
+        return {*self._static, *self._dynamic, *self._parents()}
+
+    def _parents(self) -> set[str]:
         latest = [samples[samples.times[-1]][1] for samples in self._dynamic.values()]
-        parents = (link[0] for link in (*self._static.values(), *latest))
-        return {*self._static, *self._dynamic, *parents}
+        return {link[0] for link in (*self._static.values(), *latest)}
 
     def _unknown(self, frames: set[str]) -> str:
         known = self._frames()

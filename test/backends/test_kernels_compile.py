@@ -10,6 +10,7 @@ from gpu_cloud_node.backends.cuda import load_nvrtc_wheels
 from gpu_cloud_node.backends.cuda.source import OPTIONS, stage_source
 from gpu_cloud_node.matching import kernels
 from gpu_cloud_node.memory.grid import kernels as grid_kernels
+from gpu_cloud_node.memory.localization import kernels as localization_kernels
 from gpu_cloud_node.stages import STAGES
 
 # These use float32 only on the ground's grid, whose whole units cannot give a denormal.
@@ -59,6 +60,11 @@ def test_every_kernel_compiles_without_warnings(nvrtc, architecture):
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_89"], ids=["jetson_orin", "rtx_40"])
 def test_the_kernels_of_registration_compile_without_warnings(nvrtc, architecture):
     status, log, _ = compile_kernels(nvrtc, kernels.source().text, architecture)
+    assert status == 0 and not log, log
+
+
+def test_the_kernels_of_localization_compile_without_warnings(nvrtc):
+    status, log, _ = compile_kernels(nvrtc, localization_kernels.source().text, "sm_87")
     assert status == 0 and not log, log
 
 

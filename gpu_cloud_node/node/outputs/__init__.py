@@ -6,10 +6,12 @@ from typing import Any
 from rclpy.node import Node
 
 from ...backends.job import DEFAULT_OUTPUT
+from ...errors import SettingsError
 from ...formats.products import Product
 from ...settings import Settings
 from ...sync.own_links import OwnLinks
 from ...sync.transforms import TransformTree
+from ..log import log
 from ..supervision.health import Health
 from ..transport.publisher import CloudPublisher
 from ..transport.wire import Wire
@@ -40,7 +42,12 @@ class Outputs:
                 self._publishers.pop(product).close()
         for product in products:
             if product not in self._publishers:
-                self._publishers[product] = self._advertise(product)
+                try:
+                    self._publishers[product] = self._advertise(product)
+                except SettingsError as error:
+                    if not product.optional:
+                        raise
+                    log.warning(str(error))
         asked = {p.topic: one for p, one in self._publishers.items() if p.kind != "transform"}
         self._always = {topic for topic, one in asked.items() if self._is_latched(one.topic_name)}
         self._always.update(memory.output for memory in settings.memories.values())
@@ -64,6 +71,8 @@ class Outputs:
         """Takes them out of the list."""
         while products:
             product, value = products.pop(0)
+            if product not in self._publishers:
+                continue
             if product.kind != "transform" or self._links.may_send(
                 value, product.owner, transforms
             ):

@@ -58,7 +58,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="where the ground goes: a topic (default: /ground), or for files a second OUT",
     )
     add("--output-namespace", metavar="NS", help="for the other new topics, such as /NS/scan")
-    add("--trajectory", type=Path, metavar="FILE", help="run odometry, and write it in TUM format")
+    add(
+        "--trajectory",
+        type=Path,
+        metavar="FILE",
+        help="write the poses in TUM format: of odometry, or in localization.map",
+    )
     add("--picture", type=Path, metavar="FILE", help="run odometry, and draw its path over the map")
     add_run_arguments(parser)
 
@@ -98,7 +103,9 @@ def run(args: argparse.Namespace) -> int:
             _from_recording(args, runner, output)
         runner.tally.check(args.strict)
         if tracked and not runner.trajectory.poses:
-            raise ToolError("nothing written: odometry gave no pose")
+            in_map = "the robot was not found in the map; set localization.initial_pose"
+            cause = in_map if settings["localization.map"] else "odometry gave no pose"
+            raise ToolError(f"nothing written: {cause}")
         if args.picture:
             runner.trajectory.draw(hidden[args.picture])
     print(*map(printable, runner.tally.lines()), sep="\n")

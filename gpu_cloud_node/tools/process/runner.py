@@ -25,8 +25,11 @@ class Runner:
             raise CloudError(f"{scans.name}: {name}: {error}", error.reason)
         self.tally.add(scans, result)
         self.tally.add_counts(frame.counts)
-        if frame.base_odometry is not None:
-            self.trajectory.add(result, frame.base_odometry)
+        own, base = frame.odometry, frame.base_odometry
+        if "localization" not in self._pipeline.memories and own and base:
+            self.trajectory.add(result, own, base)
+        elif frame.localization and frame.base_localization:
+            self.trajectory.add(result, frame.localization, frame.base_localization)
         return result, frame
 
     def carry(self) -> list[tuple[Product, Any]]:

@@ -1,4 +1,4 @@
-"""The poses of odometry as a TUM file, and as a path over the map of the clouds."""
+"""The poses of odometry or localisation as a TUM file, and as a path over the map of the clouds."""
 
 from pathlib import Path
 from typing import TextIO
@@ -6,10 +6,13 @@ from typing import TextIO
 import numpy as np
 
 from ...geometry import to_quaternion
+from ...memory.localization import Localization
 from ...pipeline import Result
 from ...registration import Odometry
 from ..pictures import draw_path
 from .streams import points_of
+
+_Posed = Odometry | Localization
 
 _MAP_POINTS = 400_000  # a picture shows no more, and memory stays bounded on a long drive
 
@@ -28,12 +31,12 @@ class Trajectory:
         self._random = np.random.default_rng(0)
         self._optical, self.poses = False, 0
 
-    def add(self, result: Result, odometry: Odometry) -> None:
-        """`odometry` is the result's, or the same for another frame on the robot."""
+    def add(self, result: Result, own: _Posed, base: _Posed) -> None:
+        """`own` is the pose of the result's frame, and `base` that of the frame to write."""
         self.poses += 1
         if self._file is not None:
-            self._file.write(tum_line(odometry.stamp_ns, odometry.pose))
-        if not self._drawn or (own := result.odometry) is None:
+            self._file.write(tum_line(base.stamp_ns, base.pose))
+        if not self._drawn:
             return
         pose, self._optical = own.pose, "optical" in own.frame_id
         self._positions.append(pose[:3, 3].copy())

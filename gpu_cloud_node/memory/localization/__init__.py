@@ -1,0 +1,299 @@
+"""The robot's pose in a given map. This is its part in a frame; `localizer.py` finds poses."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from ...backends.device import Device
+from ...backends.job import DEFAULT_OUTPUT
+from ...backends.stage import Values
+from ...errors import CloudError
+from ...formats.products import Link, Product
+from ...geometry import IDENTITY, as_matrix, from_quaternion, from_rpy
+from ...geometry import poses as se3
+from ...matching.method import STILL, DevicePoints, Motion
+from ...stages.sample import Samples
+from ..base import Call, Declaration, Memory
+from ..frame import Frame
+from ..odometry.mounts import Mounts
+from ..odometry.odometry import Odometry
+from . import parameters
+from .loading import Loading
+from .localization import UNKNOWN, Localization, covariance_of
+from .localizer import Localizer
+from .reckoning import Fix
+from .view import Rows
+
+POSES = Product("lidar_pose", "pose", "localization")
+LINKS = Product("/tf", "transform", "localization", optional=True)
+_GUESSES = Call("initialpose", "geometry_msgs/msg/PoseWithCovarianceStamped", "take_guess")
+_SEARCHES = Call("reinitialize_global_localization", "std_srvs/srv/Empty", "reset")
+_OPTICAL_UP = np.array([0.0, -1.0, 0.0])
+_NOTHING_FITS = "no place in the map fits the cloud"
+_MIRRORED = "the cloud's mirror image fits the map better; is one of the map's axes flipped?"
+
+
+class MapLocalization(Memory):
+    PARAMETERS = parameters.PARAMETERS
+    COUNTS = {
+        "localization.tracking": "poses in the map",
+        "localization.searching": "frames with no pose in the map yet",
+        "localization.lost": "frames in which the pose in the map was lost",
+        "localization.searches": "searches of the map",
+    }
+    check = staticmethod(parameters.check)
+
+    @classmethod
+    def declare(cls, output: str, values: Values) -> Declaration | None:
+        if output != DEFAULT_OUTPUT or not values["localization.map"]:
+            return None
+        return Declaration(
+            cls,
+            "localization",
+            output,
+            values,
+            products=(POSES, LINKS) if values["localization.publish_tf"] else (POSES,),
+            samples=True,
+            frames={} if values["odometry.publish_tf"] else {values["odometry.frame"]: True},
+            feeds=(_GUESSES,),
+            services=(_SEARCHES,),
+        )
+
+    def __init__(self, declared: Declaration, device: Device, live: bool) -> None:
+        super().__init__(declared, device, live)
+        self._site: Loading | None = None  # the map in use
+        self._localizer: Localizer | None = None
+        self._next: Loading | None = None  # takes its place once it has loaded
+        self._offered: Loading | None = None  # by `prepare`
+        self._name = self._failure = ""
+        # A pose to start from, and whether it is the base's or the output's. None searches it all.
+        self._request: tuple[np.ndarray | None, bool] | None = None
+        self._last: Fix | None = None
+        self._link: np.ndarray | None = None  # map_from_odom
+        self._has_other_odometry = False
+        self.prepare(declared)
+        self.configure(declared)
+
+    def prepare(self, declared: Declaration) -> None:
+        if (name := declared.settings["localization.map"]) != self._name:
+            _close([self._offered])
+            self._offered = Loading(name, self.device, self.live)
+
+    def configure(self, declared: Declaration) -> None:
+        guess, name = (declared.settings[f"localization.{key}"] for key in ("initial_pose", "map"))
+        is_first = not self._name
+        if name != self._name:
+            _close([self._next])
+            self._next, self._offered, self._name, self._failure = self._offered, None, name, ""
+        if guess and (is_first or guess != self.declared.settings["localization.initial_pose"]):
+            self._request = from_rpy((*guess[:2], 0), (0, 0, guess[2])), True
+        if declared.frames != self.declared.frames:
+            self._has_other_odometry = False
+        self.declared = declared
+
+    def set_pose(self, pose: Any, of_base: bool = False) -> None:
+        matrix = as_matrix(pose, "the pose").copy()
+        rotation = matrix[:3, :3]
+        if (
+            not np.allclose(rotation @ rotation.T, np.eye(3), atol=0.02)
+            or np.linalg.det(rotation) < 0
+        ):
+            raise CloudError("the pose must be a rotation and a translation", "transform")
+        self._request = se3.tidy(se3.tidy(matrix)), of_base
+
+    def take_guess(self, msg: Any) -> None:
+        frame, pose = self.declared.settings["localization.frame"], msg.pose.pose
+        if msg.header.frame_id.lstrip("/") not in ("", frame):
+            raise CloudError(f"its frame is {msg.header.frame_id!r}, not the map's, {frame!r}")
+        position = [getattr(pose.position, axis) for axis in "xyz"]
+        turn = [getattr(pose.orientation, axis) for axis in "xyzw"]
+        self.set_pose(from_quaternion(position, turn), of_base=True)
+
+    def reset(self) -> str:
+        self._request = None, False
+        return "the whole map is searched"
+
+    def close(self) -> None:
+        _close([self._offered, self._next, self._site])
+
+    def update(self, frame: Frame) -> None:
+        started, odometry, job = perf_counter(), frame.odometry, frame.jobs.get(DEFAULT_OUTPUT)
+        if odometry is None or job is None:
+            return
+        mounts = Mounts(frame.inputs, self.declared.settings)
+        # Poses are kept of a frame that has the output's axes and lies at the sensor.
+        to_sensor = se3.shift(_origin(frame, mounts))
+        fix = self._fix(frame, odometry, mounts, to_sensor)
+        step, self._last = fix.step_since(self._last), fix
+        self._take_next_map()
+        if self._localizer is not None:
+            self._localizer.carry(step)
+        found = Localization(
+            odometry.stamp_ns,
+            odometry.frame_id,
+            self.declared.settings["localization.frame"],
+            "searching",
+            np.eye(4),
+            UNKNOWN.copy(),
+        )
+        if self._site and self._localizer and not self._next:
+            self._take_request(self._site, self._localizer, mounts, to_sensor)
+            samples, searches = job.outcome.for_memory["samples"], self._localizer.searches
+            self.device.run(lambda: self._correct(samples, fix, mounts, to_sensor))
+            found = self._found(found, self._site, self._localizer, to_sensor)
+            frame.counts["localization.searches"] = self._localizer.searches - searches
+            self._give_pose(frame, found, mounts, fix.other is not None)
+        frame.localization = found
+        self._report(frame, found, (perf_counter() - started) * 1e3)
+
+    def _fix(self, frame: Frame, odometry: Odometry, mounts: Mounts, to_sensor: np.ndarray) -> Fix:
+        settings, other = self.declared.settings, self._other_odometry(frame, mounts)
+        sources = {settings["deskew.source"], *settings["odometry.aids"]}
+        has_wheels = not sources.isdisjoint(("odom", "twist", "tf"))
+        other = None if other is None else other @ to_sensor
+        return Fix(odometry, odometry.pose @ to_sensor, other, has_wheels)
+
+    def _other_odometry(self, frame: Frame, mounts: Mounts) -> np.ndarray | None:
+        """odom_from_output, where another node sends the odometry's frame."""
+        for name in self.declared.frames:
+            if name == mounts.frame_id:
+                return IDENTITY
+            for place, scan in frame.inputs.scans.items():
+                if name in (scan.frames or ()):
+                    odom_from_sensor = as_matrix(scan.frames[name], f"the transform to {name!r}")
+                    return odom_from_sensor @ se3.inverse(mounts.output_from_sensor[place])
+        return None
+
+    def _take_next_map(self) -> None:
+        site = self._next
+        if site is None or not site.is_done:
+            return
+        self._next, self._failure = None, site.failure
+        if site.failure:
+            site.close()
+        else:
+            _close([self._site])
+            self._site, self._localizer, self._link = site, Localizer(site.map.plan), None
+
+    def _take_request(
+        self, site: Loading, localizer: Localizer, mounts: Mounts, to_sensor: np.ndarray
+    ) -> None:
+        if self._request is None:
+            return
+        pose, of_base = self._request
+        if pose is None:
+            localizer.restart(None)
+        else:
+            pose_from_output = _base_from_output(mounts) if of_base else IDENTITY
+            guess = se3.shift(-site.map.centre) @ pose @ pose_from_output @ to_sensor
+            localizer.restart(guess, has_height=bool(pose[2, 3]))  # RViz gives a height of 0
+        self._request = self._link = None
+
+    def _correct(self, samples: Samples, fix: Fix, mounts: Mounts, to_sensor: np.ndarray) -> None:
+        assert self._site and self._localizer
+        engines, settings = self._site.engines.state, self.declared.settings
+        twist = STILL if samples.deskewed else np.roll(fix.odometry.twist, 3)
+        middle = (samples.start + samples.end) / 2
+        motion = Motion(se3.inverse(to_sensor) @ se3.exp(twist * middle), twist)
+        is_there = samples.address and engines.gpu is not None
+        on_device = DevicePoints(samples.address, len(samples.rows)) if is_there else None
+        if "imu" in settings["odometry.aids"]:
+            up = fix.own[2, :3]
+        elif "optical" in mounts.base:
+            up = _OPTICAL_UP
+        else:
+            up = (_base_from_output(mounts) if fix.other is None else fix.other)[2, :3]
+        rows = Rows(samples.rows, on_device, motion)
+        self._localizer.correct(engines, rows, up, settings["localization.min_fit"])
+
+    @staticmethod
+    def _found(
+        blank: Localization, site: Loading, localizer: Localizer, to_sensor: np.ndarray
+    ) -> Localization:
+        found = replace(blank, state=localizer.state, fit=localizer.fit, places=localizer.places)
+        if localizer.pose is None:
+            return found
+        found = replace(found, pose=se3.shift(site.map.centre) @ localizer.pose)
+        if localizer.verdict is not None:
+            found = replace(found, covariance=covariance_of(localizer.verdict, localizer.doubt))
+        return found.of_frame(se3.inverse(to_sensor), blank.frame_id)
+
+    def _give_pose(
+        self, frame: Frame, found: Localization, mounts: Mounts, has_other: bool
+    ) -> None:
+        """Off the map, the last correction goes on being sent. After a kidnapping none is."""
+        assert self._localizer
+        settings = self.declared.settings
+        self._has_other_odometry |= has_other
+        if found.state == "tracking" and (own := frame.base_odometry):
+            base = found
+            if own.frame_id != found.frame_id:
+                base = found.of_frame(se3.inverse(mounts.base_from_output()), own.frame_id)
+            frame.base_localization = base
+            frame.products.append((POSES, base))
+            if (other := self._other_odometry(frame, mounts)) is not None:
+                self._link = found.pose @ se3.inverse(other)
+            elif not self._has_other_odometry:
+                self._link = base.pose @ se3.inverse(own.pose)
+            else:
+                self._link = None
+                frame.warnings["localization odom"] = (
+                    f"{found.fixed_frame} is not sent on /tf, as TF lacks "
+                    f"{settings['odometry.frame']!r} at the cloud's stamp"
+                )
+        elif not self._localizer.is_believed:
+            self._link = None
+        if self._link is not None and LINKS in self.declared.products:
+            stamp_ns = found.stamp_ns + round(settings["localization.transform_tolerance"] * 1e9)
+            link = Link(found.fixed_frame, settings["odometry.frame"], stamp_ns, self._link)
+            frame.products.append((LINKS, link))
+
+    def _report(self, frame: Frame, found: Localization, milliseconds: float) -> None:
+        frame.counts[f"localization.{found.state}"] = 1
+        status = {"state": found.state, "fit": found.fit, "places": found.places}
+        status |= {"map": self._site.name if self._site else "", "ms": milliseconds}
+        frame.status.update((f"localization.{key}", value) for key, value in status.items())
+        if self._failure:
+            kept = f"; {self._site.name} stays in use" if self._site else ""
+            frame.warnings["localization map"] = self._failure + kept
+        if found.state != "tracking" and (self._site or self._next):
+            frame.warnings["localization"] = (
+                f"the localization is {found.state}: {self._why(found)}"
+            )
+
+    def _why(self, found: Localization) -> str:
+        if self._next or not self._localizer:
+            return "the map is loading"
+        if self._localizer.hypotheses.is_mirrored:
+            return _MIRRORED
+        if found.fit < self.declared.settings["localization.min_fit"]:
+            return _NOTHING_FITS if self._localizer.has_searched else "a search has begun"
+        return (
+            "several places fit; move on, or give a pose"
+            if found.places > 1
+            else "a place fits, and is being checked"
+        )
+
+
+def _origin(frame: Frame, mounts: Mounts) -> np.ndarray:
+    """Where the sensors lie in the output's frame, on average."""
+    scans, found = frame.inputs.scans, np.zeros(4)
+    for place, mount in mounts.output_from_sensor.items():
+        found += mount @ (*(scans[place].origin or (0, 0, 0)), 1)
+    return found[:3] / found[3]
+
+
+def _base_from_output(mounts: Mounts) -> np.ndarray:
+    """The odometry reports a base that TF lacks."""
+    try:
+        return mounts.base_from_output()
+    except CloudError:
+        return IDENTITY
+
+
+def _close(sites: Iterable[Loading | None]) -> None:
+    for site in filter(None, sites):
+        site.close()

@@ -1,0 +1,224 @@
+"""Keeps every place that fits, from sweep to sweep, until the evidence leaves one."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from ...geometry import poses as se3
+from .method import MOST_POSES, Engine
+from .placing import Place, Placer, is_near
+from .plan import Plan
+from .search import Outline
+from .view import MIRROR, View
+
+LEAST_AGREEMENT = 0.55  # below it a pose is given up
+
+_GUESS_ALLOWANCE = 0.1  # less fit will do near a guess, where few places can fit by chance
+_GUESS_DEGREES, _GUESS_METRES, _STOREY = 40.0, 0.7, 2.0  # the metres add to the guess's doubt
+_SURROUNDINGS = 50.0  # m around a guess, which are searched for its rivals
+_NEAR_GUESS, _DECOYS = 8, 12  # poses that are checked near a guess, and of the mirror image
+_CHECKED, _MOST_KEPT = MOST_POSES - _NEAR_GUESS, 16
+_CLEARLY = 0.06  # a fit that is less by this much is worse
+_HOPELESS = 0.25
+_FLAWLESS = 0.97  # a fit that a mirror image cannot beat
+_STRIKES, _CONFIRMATIONS = 2, 3  # sweeps in a row, that remove a pose and that accept one
+_LONGEST_PAUSE = 10  # sweeps between searches that find nothing
+_SAME = 0.5, 5.0  # m and degrees
+
+
+class Guess(NamedTuple):
+    pose: np.ndarray
+    doubt: float  # m
+    has_height: bool
+    # The robot has left the map in good order. Another place that fits is then only a look-alike.
+    is_binding: bool
+
+
+class Sight(NamedTuple):
+    """One sweep, and what else is known at its time."""
+
+    view: View
+    up: np.ndarray  # roughly, in the sweep's axes
+    travel: np.ndarray  # the sensor's pose by dead reckoning, from any start
+    guess: Guess | None
+    least_fit: float
+
+
+class Finding(NamedTuple):
+    anchor: np.ndarray | None  # map_from_start of the one place that is left, if there is one
+    leader: np.ndarray | None  # the same, of the best place so far
+    places: int
+    fit: float
+    searched: bool
+
+
+@dataclass(eq=False)
+class _Hypothesis:
+    anchor: np.ndarray
+    place: Place
+    strikes: int = 0
+    leads: int = 0  # sweeps in a row in which it had no rival
+
+
+class Hypotheses:
+    """It serves one thread at a time. Another may set `cancelled`."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self.cancelled, self.is_mirrored = plan, False, False
+        self._kept: list[_Hypothesis] = []
+        self.searches = self._pause = 0
+        self._places = plan.places  # that the last search covered
+        self._overflowed = False  # it found more places than are kept
+
+    def weigh(self, sight: Sight, engine: Engine) -> Finding:
+        outline = Outline(sight.view, sight.up)
+        placer = Placer(engine, sight.view, outline.up)
+        places = placer.rough([each.anchor @ sight.travel for each in self._kept])
+        for each, place in zip(self._kept, places):
+            each.anchor, each.place = place.pose @ se3.inverse(sight.travel), place
+        self._kept = self._distinct(self._kept)
+        leader, alone = self._choose(placer, sight.guess, sight.least_fit)
+        # A place can only win against rivals that have been looked for.
+        is_partial = self._places != self._plan.places
+        is_early = alone and (self._overflowed or is_partial) and not _is_at(leader, sight.guess)
+        self._pause -= 1
+        searched = is_early or (leader is None and self._pause <= 0)
+        if searched:
+            self._search(engine, outline, placer, sight, everywhere=is_early)
+            leader, alone = self._choose(placer, sight.guess, sight.least_fit)
+        for each in self._kept:
+            each.leads = each.leads + 1 if alone and each is leader else 0
+            each.strikes = each.strikes + 1 if self._is_beaten(each, placer, sight.least_fit) else 0
+        self._kept = [each for each in self._kept if each.strikes < _STRIKES]
+        best = leader or next(iter(self._kept), None)
+        if best is None:
+            return Finding(None, None, 0, 0.0, searched)
+        anchor = None
+        if best.leads >= _CONFIRMATIONS:
+            best.leads = 0
+            if self._beats_its_mirror_image(engine, sight, placer, best.place):
+                anchor = placer.standing(best.place) @ se3.inverse(sight.travel)
+            else:
+                self._kept, self._pause = [], _LONGEST_PAUSE
+        return Finding(anchor, best.anchor, len(self._kept), best.place.fit, searched)
+
+    def audit(self, sight: Sight, engine: Engine) -> bool:
+        """Whether no place around the guess, which is being tracked, fits clearly better."""
+        assert sight.guess is not None
+        outline = Outline(sight.view, sight.up)
+        placer = Placer(engine, sight.view, outline.up)
+        [own] = placer.rough([sight.guess.pose])
+        self._search(engine, outline, placer, sight, everywhere=False)
+        rivals = (
+            each.place for each in self._kept if not is_near(each.place.pose, own.pose, *_SAME)
+        )
+        return not any(
+            rival.fit > max(sight.least_fit, own.fit + _CLEARLY)
+            and placer.evidence.refutes(rival.judgement, own.judgement)
+            for rival in rivals
+        )
+
+    def _search(
+        self, engine: Engine, outline: Outline, placer: Placer, sight: Sight, everywhere: bool
+    ) -> None:
+        plan, guess = self._plan, sight.guess
+        self.searches += 1
+        self._pause = min(self.searches, _LONGEST_PAUSE)
+        # The surroundings of a guess are quick to search, and it is seldom wrong.
+        is_local = guess and (guess.is_binding or (not everywhere and self.searches % 3))
+        self._places = (
+            plan.band(guess.pose[1, 3], _SURROUNDINGS) if guess and is_local else plan.places
+        )
+        peaks = self._peaks(engine, outline)
+        poses = list(islice(outline.poses(plan, peaks), _CHECKED))
+        if guess is not None:
+            _, x, y, headings = peaks.T
+            near = (
+                np.hypot(x - guess.pose[0, 3], y - guess.pose[1, 3]) < guess.doubt + _GUESS_METRES
+            )
+            near &= np.cos(headings - outline.heading(guess.pose)) > np.cos(
+                np.radians(_GUESS_DEGREES)
+            )
+            poses += islice(outline.poses(plan, peaks[near]), _NEAR_GUESS)
+        back = se3.inverse(sight.travel)
+        found = [_Hypothesis(place.pose @ back, place) for place in placer.rough(poses)]
+        kept = self._distinct(self._kept + found)
+        kept = [each for each in kept if each.place.fit > kept[0].place.fit - _HOPELESS]
+        self._kept = [each for n, each in enumerate(kept) if n < _MOST_KEPT or _is_at(each, guess)]
+        dropped = [each.place.fit for each in kept[_MOST_KEPT:]]
+        self._overflowed = bool(dropped) and dropped[0] > kept[0].place.fit - 2 * _CLEARLY
+
+    def _peaks(self, engine: Engine, outline: Outline) -> np.ndarray:
+        found = [np.zeros((0, 4))]
+        for peaks in outline.peaks(engine, self._plan, self._places):
+            if self.cancelled:
+                return found[0]
+            found.append(peaks)
+        return np.vstack(found)
+
+    def _distinct(self, hypotheses: list[_Hypothesis]) -> list[_Hypothesis]:
+        """The best of each place that fits at all, best first."""
+        kept: list[_Hypothesis] = []
+        for each in sorted(hypotheses, key=lambda each: -each.place.fit):
+            pose = each.place.pose
+            if each.place.judgement.agreement >= LEAST_AGREEMENT and not any(
+                abs(pose[2, 3] - other.place.pose[2, 3]) < _STOREY
+                and is_near(pose, other.place.pose, *_SAME)
+                for other in kept
+            ):
+                kept.append(each)
+        return kept
+
+    def _choose(
+        self, placer: Placer, guess: Guess | None, least_fit: float
+    ) -> tuple[_Hypothesis | None, bool]:
+        """The best place that fits well enough, and whether it has no rival.
+
+        A guess decides only between places that the sweep cannot tell apart.
+        """
+        left = [each for each in self._kept if not self._is_beaten(each, placer, least_fit)]
+        near = [each for each in left if _is_at(each, guess)]
+        if guess is not None and guess.has_height:
+            rises = (abs(each.place.pose[2, 3] - guess.pose[2, 3]) for each in near)
+            near = [each for each, rise in zip(near, rises) if rise < _STOREY] or near
+        if near and near[0].place.fit > max(
+            least_fit - _GUESS_ALLOWANCE, left[0].place.fit - _CLEARLY
+        ):
+            return near[0], len(near) == 1
+        if left and left[0].place.fit > least_fit and not (guess and guess.is_binding):
+            return left[0], len(left) == 1
+        return None, False
+
+    def _is_beaten(self, hypothesis: _Hypothesis, placer: Placer, least_fit: float) -> bool:
+        best, own = self._kept[0].place, hypothesis.place
+        if own.fit < min(least_fit, best.fit - _CLEARLY):
+            return True
+        return own is not best and placer.evidence.refutes(best.judgement, own.judgement)
+
+    def _beats_its_mirror_image(
+        self, engine: Engine, sight: Sight, placer: Placer, place: Place
+    ) -> bool:
+        """A mirrored map of a plain hall fits as well as the right one does once goods have moved.
+
+        Only the sweep's own mirror image shows the difference.
+        """
+        if place.fit > _FLAWLESS and not self.is_mirrored:
+            return True
+        view = sight.view.mirrored()
+        outline = Outline(view, sight.up * MIRROR)
+        poses = list(islice(outline.poses(self._plan, self._peaks(engine, outline)), _DECOYS))
+        decoy = max(
+            Placer(engine, view, outline.up).rough(poses), key=lambda p: p.fit, default=None
+        )
+        if decoy is None or place.fit > decoy.fit + _CLEARLY:
+            return True
+        self.is_mirrored |= placer.evidence.refutes(decoy.judgement, place.judgement)
+        return not self.is_mirrored and place.fit > decoy.fit - _CLEARLY / 2
+
+
+def _is_at(hypothesis: _Hypothesis | None, guess: Guess | None) -> bool:
+    if hypothesis is None or guess is None:
+        return False
+    return is_near(hypothesis.place.pose, guess.pose, guess.doubt + _GUESS_METRES, _GUESS_DEGREES)
