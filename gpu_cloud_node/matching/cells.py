@@ -6,7 +6,8 @@ from . import method
 from .method import KEY_BITS, LEVELS, MOMENTS, QUANTUM_BITS, SLOT_BITS
 
 _MIXERS = np.array(method.MIXERS, np.uint64).view(np.int64)
-_KNOWN_BITS = 17
+_KNOWN_BITS = 16
+_NO_SLOT = 1 << SLOT_BITS  # its sums stay 0
 _KEY_MASK = (1 << KEY_BITS) - 1
 _PAIRS = np.triu_indices(3)
 _AROUND = -(np.indices((2, 2, 2)).reshape(3, 8).T @ _MIXERS[1:4])  # from a corner to its cells
@@ -21,7 +22,7 @@ class Cells:
     def __init__(self, narrow: float = 0.0) -> None:
         self._narrow, self._epoch = narrow, 0
         self._tags = np.zeros(1 << SLOT_BITS, np.int64)
-        self._sums = np.empty((1 << SLOT_BITS, MOMENTS), np.int64)
+        self._sums = np.zeros((_NO_SLOT + 1, MOMENTS), np.int64)
         # Iterations and guesses ask for the same windows again and again.
         self._known_codes = np.full(1 << _KNOWN_BITS, -1, np.int64)
         self._known = np.empty((1 << _KNOWN_BITS, 8), np.float32)
@@ -47,7 +48,8 @@ class Cells:
                 cells = cells.take(order.take(starts), axis=1)
                 found.append((code(level, cells), totals.T))
         if found:
-            self._store(*map(np.concatenate, zip(*found)))
+            codes, totals = map(np.concatenate, zip(*found))
+            self._store(codes, np.ascontiguousarray(totals))
 
     def planes(self, levels: np.ndarray, corners: np.ndarray) -> np.ndarray:
         """(7, N) for each window: normal, mean from the corner and variance, in finest cells.
@@ -62,17 +64,17 @@ class Cells:
             one = np.empty(len(new), np.int64)
             one[back] = missed
             fitted = self._fit(new, levels.take(one), corners.take(one, axis=1))
-            planes[missed] = fitted.take(back, axis=0)
-            self._known_codes[places.take(one)], self._known[places.take(one)] = new, fitted
+            _rows(planes).put(missed, _rows(fitted).take(back))
+            _rows(self._known).put(places.take(one), _rows(fitted))
+            self._known_codes.put(places.take(one), new)
         return planes.T[:7]
 
     def _fit(self, codes: np.ndarray, levels: np.ndarray, corners: np.ndarray) -> np.ndarray:
         slots, keys = self._locate(_AROUND[:, None] + codes)
-        held = self._holds(slots, keys)
-        totals = np.zeros((len(codes), MOMENTS), np.int64)
-        for cell in range(8):
-            windows = np.flatnonzero(held[cell])
-            totals[windows] += self._sums.take(slots[cell].take(windows), axis=0)
+        slots = np.where(self._holds(slots, keys), slots, _NO_SLOT)
+        totals = self._sums.take(slots[0], axis=0)
+        for cell in slots[1:]:
+            totals += self._sums.take(cell, axis=0)
         return fit_windows(totals, levels, corners, self._narrow)
 
     def _store(self, codes: np.ndarray, totals: np.ndarray) -> None:
@@ -84,8 +86,8 @@ class Cells:
             self._tags[slots[claiming]] = tags[claiming]
             claiming = claiming[tags[claiming] > self._tags[slots[claiming]]]
         won = np.flatnonzero(self._tags.take(slots) == tags)
-        slots = slots.take(won)
-        self._sums[slots] = totals[won] + self._sums.take(slots, axis=0) * held[won, None]
+        totals += self._sums.take(np.where(held, slots, _NO_SLOT), axis=0)
+        _rows(self._sums).put(slots.take(won), _rows(totals).take(won))
 
     def _locate(self, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         hashes = stirred(codes)
@@ -94,6 +96,11 @@ class Cells:
     def _holds(self, slots: np.ndarray, keys: np.ndarray) -> np.ndarray:
         tags = self._tags.take(slots)
         return (tags & _KEY_MASK == keys) & (tags >> KEY_BITS >= self._epoch - method.MEMORY)
+
+
+def _rows(table: np.ndarray) -> np.ndarray:
+    """Each row as one element, which NumPy copies much faster than it assigns a row."""
+    return table.view(f"V{table.shape[1] * table.itemsize}")[:, 0]
 
 
 def moments(quanta: np.ndarray) -> np.ndarray:

@@ -3,9 +3,11 @@
 from ...backends.device import Device, Resident
 from ...matching import make_matcher
 from ...matching.method import Caution, Matcher
+from ...stages.sample import MOST_SAMPLES
 from .sweep import State, between, length
 
-MOST_MAPPED = 16384  # samples of a sweep
+# Samples of a sweep that go in: as many as there are at first, and later enough to keep it filled.
+FIRST_MAPPED, LATER_MAPPED = MOST_SAMPLES, 8192
 _CAUTION = Caution(narrow=4.0, grazing=0.005)
 _REACH = 160  # in a level's cells; further out, a sweep is too sparse to fill them
 _LAST_EPOCH = 1 << 22  # the map starts again before its tags overflow: 1,000 km by default
@@ -44,7 +46,7 @@ class LocalMap:
         assert self.last is not None
         travelled = self._travelled + length(between(self.last.pose, state.pose), 0.0)
         if travelled < _LAST_EPOCH * self.cell:
-            self._insert(self.load(state), state, travelled)
+            self._insert(self.load(state), state, travelled, LATER_MAPPED)
             self.last = state
         else:
             self.last = state
@@ -64,9 +66,9 @@ class LocalMap:
         matcher.clear()
         if self.last is not None:  # from the host, as the device has a later cloud by now
             matcher.load(self.last.sweep.points, self.last.course.timing)
-            self._insert(matcher, self.last, 0.0)
+            self._insert(matcher, self.last, 0.0, FIRST_MAPPED)
 
-    def _insert(self, matcher: Matcher, state: State, travelled: float) -> None:
+    def _insert(self, matcher: Matcher, state: State, travelled: float, most: int) -> None:
         """An epoch is a cell of travel, so a robot that stands forgets nothing."""
-        matcher.insert(state.motion, int(travelled / self.cell), MOST_MAPPED, _REACH * self.cell)
+        matcher.insert(state.motion, int(travelled / self.cell), most, _REACH * self.cell)
         self._travelled = travelled

@@ -11,7 +11,7 @@ from ...matching.method import RIGID, STILL, Motion
 from ...matching.verdict import Verdict
 from .continuity import Clock
 from .guess import MATCHED
-from .local_map import MOST_MAPPED, LocalMap
+from .local_map import FIRST_MAPPED, LATER_MAPPED, LocalMap
 from .locate import Locator, Progress
 from .odometry import Odometry, axes
 from .search import ROUGH
@@ -103,7 +103,8 @@ class Tracker:
     def _warm_up(self) -> None:
         """Captures the graphs, which would hold up the first frames."""
         matcher, motion = self._map.matcher, Motion(IDENTITY, STILL)
-        matcher.insert(motion, 0, MOST_MAPPED, 0.0)
+        for most in FIRST_MAPPED, LATER_MAPPED:
+            matcher.insert(motion, 0, most, 0.0)
         matcher.align([motion], RIGID, MATCHED)
         matcher.align([motion] * 2, RIGID, ROUGH)
 
