@@ -47,7 +47,7 @@ __device__ int linearize(const Map& map, const Problem& problem, const Guess& gu
   int index = blockIdx.x * BLOCK + threadIdx.x, level = index % LEVELS;
   Point p;
   float time, edge = 1 << level;
-  if (!load_sample(problem.samples, index / LEVELS, map.per_metre, p, time)) return 0;
+  if (!load_sample(problem.samples, index / LEVELS, p, time)) return 0;
   row[SAMPLE] = level == 0;
   Point placed = placement.place(p, time);
   Match match = matches[index];
@@ -120,8 +120,7 @@ __device__ int place_of(int i, int j) {
 }
 
 // The whole block solves for the step, by Gauss-Jordan with a thread for each element.
-__device__ void take_step(double cell, const Problem& problem, Guess& guess, const double* sums,
-                          Answer& answer) {
+__device__ void take_step(const Problem& problem, Guess& guess, const double* sums, Answer& answer) {
   __shared__ double system[UNKNOWNS][WIDTH], traces[4], step[UNKNOWNS];
   const int SYSTEM = UNKNOWNS * WIDTH, t = threadIdx.x, i = t / WIDTH, j = t % WIDTH;
   if (t < 4) {
@@ -156,7 +155,7 @@ __device__ void take_step(double cell, const Problem& problem, Guess& guess, con
     advance(guess.motion.pose, step);
     double squared = 0, slack = guess.slack;
     for (int k = 0; k < UNKNOWNS; ++k) squared += step[k] * step[k] * traces[k / 3];
-    double length = sqrt(squared / traces[1]) / cell;
+    double length = sqrt(squared / traces[1]) / problem.samples.cell;
     bool converged = slack == 0 && length < TOLERANCE;
     guess.keeps_matches |= slack == 0 && length < KEEP_MATCHES;
     slack = fmin(slack, fmax(slack / 4, 4 * length));
@@ -188,7 +187,7 @@ KERNEL iterate(const Map map, const Problem* problem, Guess* guesses, Match* mat
   totals += blockIdx.y * SUMS;
   int t = threadIdx.x, *row = rows[t];
   if (t == 0) noise = NOISE * NOISE + guess.slack * guess.slack;
-  placement.set(guess.motion, guess.origin, map.cell);
+  placement.set(guess.motion, guess.origin, problem->samples.cell);
   for (int k = 0; k < COLUMNS; ++k) row[k] = k == ONE;
   int found = linearize(map, *problem, guess, placement, noise, matches, row);
   u32 own = t % LEVELS ? 0 : ((1u << LEVELS) - 1) << t % 32;  // the lanes of this sample
@@ -217,5 +216,5 @@ KERNEL iterate(const Map map, const Problem* problem, Guess* guesses, Match* mat
     sums[t] = sum;
   }
   __syncthreads();
-  take_step(map.cell, *problem, guess, sums, answers[blockIdx.y]);
+  take_step(*problem, guess, sums, answers[blockIdx.y]);
 }

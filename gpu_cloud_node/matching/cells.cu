@@ -9,6 +9,8 @@ SHARED struct Motion {
 // Rows of x, y, z and time, of which `most` at most are used. See method.py's Timing.
 SHARED struct Samples {
   const float* rows;
+  double cell;  // the map's finest edge, in metres
+  float per_metre;
   int count;
   int most;
   float per_half;  // 1 / Timing.half
@@ -32,8 +34,6 @@ SHARED struct Map {
   u64* tags;    // of the cell whose sums a slot holds
   u64* claims;  // the greatest tag that has asked for the slot
   u64* sums;    // MOMENTS for each slot; they may wrap around
-  double cell;  // the finest edge, in metres
-  float per_metre;
   float narrow;  // see method.py's Caution
   float grazing;
   FixedMap fixed;  // if there is one, clouds are aligned to it
@@ -94,7 +94,7 @@ struct Placement {
 };
 
 // Rows are chosen as in stages/sample. False where there is no such sample, or it is unusable.
-__device__ bool load_sample(const Samples& samples, i64 run, float per_metre, Point& p, float& time) {
+__device__ bool load_sample(const Samples& samples, i64 run, Point& p, float& time) {
   if (run >= min(samples.count, samples.most)) return false;
   if (samples.count > samples.most) {
     run = (run * 65536 + run * 40503 % 65536) * samples.count / (samples.most * 65536ll);
@@ -102,7 +102,7 @@ __device__ bool load_sample(const Samples& samples, i64 run, float per_metre, Po
   const float* row = samples.rows + 4 * run;
   p = {row[0], row[1], row[2]};
   time = row[3];
-  float far = (float)FAR / per_metre;
+  float far = (float)FAR / samples.per_metre;
   if (!(fabsf(p.x) < far && fabsf(p.y) < far && fabsf(p.z) < far && fabsf(time) < far)) return false;
   if (samples.has_path) {
     float along = (fminf(fmaxf(time * samples.per_half, -1), 1) + 1) * ((KNOTS - 1) / 2);
@@ -110,7 +110,7 @@ __device__ bool load_sample(const Samples& samples, i64 run, float per_metre, Po
     Point before = transform(samples.path[knot], p);
     p = before + (along - knot) * (transform(samples.path[knot + 1], p) - before);
   }
-  p = per_metre * p;
+  p = samples.per_metre * p;
   return true;
 }
 
@@ -150,11 +150,11 @@ struct Address {
 // A thread for each sample and level. Three launches: claim a slot, take it over, add to it.
 KERNEL map_insert(const Map map, const Insertion* job, int pass) {
   __shared__ Placement placement;
-  placement.set(job->motion, job->origin, map.cell);
+  placement.set(job->motion, job->origin, job->samples.cell);
   int index = blockIdx.x * BLOCK + threadIdx.x, level = index % LEVELS;
   Point p;
   float time;
-  if (!load_sample(job->samples, index / LEVELS, map.per_metre, p, time)) return;
+  if (!load_sample(job->samples, index / LEVELS, p, time)) return;
   if (dot(p, p) > job->squared_reach * (1 << 2 * level)) return;
   Point quanta = (1 << QUANTUM_BITS) * placement.place(p, time);
   i64 q[3] = {__float2ll_rn(quanta.x), __float2ll_rn(quanta.y), __float2ll_rn(quanta.z)};

@@ -46,7 +46,7 @@ class CudaMatcher:
             self._answered = PinnedBuffer(ctypes.sizeof(structs["Answer"]) * MOST_GUESSES)
             tags, sums = allocate(2 * 8 * _SLOTS), allocate(8 * method.MOMENTS * _SLOTS)
             claims = tags + 8 * _SLOTS
-            self.map = structs["Map"](tags, claims, sums, cell, 1 / cell, *caution)
+            self.map = structs["Map"](tags, claims, sums, *caution)
             if fixed is not None:
                 self.map.fixed = fixed
             self._uploaded = allocate(16 * MOST_POINTS)
@@ -68,7 +68,8 @@ class CudaMatcher:
             points = DevicePoints(self._uploaded, len(points))
         self._points, self._timing = points, timing
 
-    def clear(self) -> None:
+    def clear(self, cell: float | None = None) -> None:
+        self._cell = cell or self._cell
         with self._device:
             runtime.memsetAsync(self.map.tags, 0, 2 * 8 * _SLOTS, self._stream.ptr)
         self._problem.struct.epoch = method.MEMORY + 1
@@ -151,6 +152,7 @@ class CudaMatcher:
         """Upload the job and run its launches. `key` names them, and starts with `most`."""
         samples, (half, path) = job.struct.samples, self._timing
         samples.rows, samples.count, samples.most = *self._points, key[0]
+        samples.cell, samples.per_metre = self._cell, 1 / self._cell
         samples.per_half, samples.has_path = 1 / (half or 1.0), path is not None
         if path is not None:
             job.path[:] = path[:, :3].reshape(-1, 12)

@@ -146,8 +146,8 @@ class Matcher(Protocol):
     def load(self, points: Any, timing: Timing = UNTIMED) -> None:
         """Take (N, 4) float32 x, y, z and time as the cloud. Rows with NaN are ignored."""
 
-    def clear(self) -> None:
-        """Empty the map."""
+    def clear(self, cell: float | None = None) -> None:
+        """Empty the map. It may then have another finest cell."""
 
     def insert(self, motion: Motion, epoch: int, most: int, reach: float) -> None:
         """Add `most` samples of the cloud. Level l takes those within `reach` * 2**l metres."""

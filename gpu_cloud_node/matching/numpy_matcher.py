@@ -40,7 +40,8 @@ class NumpyMatcher:
     def load(self, points: np.ndarray, timing: Timing = UNTIMED) -> None:
         self._points, self._half, self._path = points, timing.half or 1.0, timing.path
 
-    def clear(self) -> None:
+    def clear(self, cell: float | None = None) -> None:
+        self._cell = cell or self._cell
         self.cells.clear()
 
     def settle(self) -> None:

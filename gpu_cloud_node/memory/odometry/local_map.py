@@ -2,13 +2,16 @@
 
 from ...backends.device import Device, Resident
 from ...matching import make_matcher
-from ...matching.method import Caution, Matcher
+from ...matching.method import RIGID, Caution, Matcher, Schedule
 from ...stages.sample import MOST_SAMPLES
 from .sweep import State, between, length
 
 # Samples of a sweep that go in: as many as there are at first, and later enough to keep it filled.
 FIRST_MAPPED, LATER_MAPPED = MOST_SAMPLES, 8192
 _CAUTION = Caution(narrow=4.0, grazing=0.005)
+PROBE = Schedule(1024, 0.0, 1)
+_COARSENESS = 1, 2, 4  # of the cells, until the share _COVERED of a sweep finds planes
+_COVERED = 0.8
 _REACH = 160  # in a level's cells; further out, a sweep is too sparse to fill them
 _LAST_EPOCH = 1 << 22  # the map starts again before its tags overflow: 1,000 km by default
 _FOLLOWS = 0.3  # how much of the usual score each new one makes up
@@ -18,10 +21,9 @@ class LocalMap:
     """Its methods belong within `Device.run`. It takes no memory until it is first used."""
 
     def __init__(self, cell: float, device: Device) -> None:
-        self.cell, self._device = cell, device
-        self._matcher = Resident(
-            device, lambda on: make_matcher(self.cell, on, _CAUTION), self._refill
-        )
+        self.cell = self.least_cell = cell
+        self._device = device
+        self._matcher = Resident(device, lambda on: make_matcher(cell, on, _CAUTION), self._refill)
         self._travelled = 0.0
         self.last: State | None = None  # the latest sweep in it
         self.sweeps = 0
@@ -62,11 +64,18 @@ class LocalMap:
         self._matcher.close()
 
     def _refill(self) -> None:
-        matcher = self.matcher
-        matcher.clear()
-        if self.last is not None:  # from the host, as the device has a later cloud by now
-            matcher.load(self.last.sweep.points, self.last.course.timing)
-            self._insert(matcher, self.last, 0.0, FIRST_MAPPED)
+        """With the finest cells in which the last sweep is dense enough to find its own planes."""
+        matcher, last = self.matcher, self.last
+        if last is None:
+            return
+        matcher.load(last.sweep.points, last.course.timing)  # the device has a later cloud by now
+        for coarseness in _COARSENESS:
+            self.cell = self.least_cell * coarseness
+            matcher.clear(self.cell)
+            self._insert(matcher, last, 0.0, FIRST_MAPPED)
+            [fit] = matcher.align([last.motion], RIGID, PROBE)
+            if fit.covered >= _COVERED * fit.samples:
+                break
 
     def _insert(self, matcher: Matcher, state: State, travelled: float, most: int) -> None:
         """An epoch is a cell of travel, so a robot that stands forgets nothing."""

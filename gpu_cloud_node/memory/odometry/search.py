@@ -19,6 +19,7 @@ _DROP = 0.75  # of the usual score; less is a reason to search
 _FIRST = 0.9  # stands for the usual score of a map that has matched nothing yet
 _GOOD = 0.35  # less is always in doubt
 _LEAST = 0.12  # less is never believed
+_WRONG = 0.5  # of the usual score; less is believed only where the sweep was expected
 _TIE = 0.87  # of the best score; such a rival is as likely
 _RIVAL = 0.6  # of a best score that is in doubt; with such a rival, it is one wrong pose of many
 _PROMISING = 0.5  # of the best score; a rough fit with less is not worth aligning exactly
@@ -111,7 +112,9 @@ class Search:
         top = max(leaders, key=lambda one: one.score)
         if not is_sure:
             is_alone = all(self._are_same(top.state.pose, one.state.pose) for one in leaders)
-            return top if is_alone and best >= _LEAST else None
+            is_expected = self._are_same(top.state.pose, expected)
+            least = _LEAST if is_expected else max(_LEAST, _WRONG * self._map.usual)
+            return top if is_alone and best >= least else None
         # In a scene that repeats itself, take the nearest, and let the covariance cover the others.
         chosen = min(leaders, key=lambda one: length(between(expected, one.state.pose), self._arm))
         pose = chosen.state.pose

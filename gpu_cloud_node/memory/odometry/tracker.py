@@ -11,7 +11,7 @@ from ...matching.method import RIGID, STILL, Motion
 from ...matching.verdict import Verdict
 from .continuity import Clock
 from .guess import MATCHED
-from .local_map import FIRST_MAPPED, LATER_MAPPED, LocalMap
+from .local_map import FIRST_MAPPED, LATER_MAPPED, PROBE, LocalMap
 from .locate import Locator, Progress
 from .odometry import Odometry, axes
 from .search import ROUGH
@@ -45,9 +45,15 @@ class Tracker:
         """The last sweep's, unless that is unknown: before two have matched, or when long lost."""
         return self._progress.state.twist if self._progress and self._progress.has_twist else None
 
+    @property
+    def runs_on(self) -> bool:
+        """Whether the last sweep's point times had run away from its stamp, and were moved back."""
+        last = self._progress
+        return last is not None and last.clock.middle != last.state.sweep.middle
+
     def set_cell(self, cell: float) -> None:
-        if cell != self._map.cell:
-            self._map.cell = self._former.cell = cell
+        if cell != self._map.least_cell:
+            self._map.least_cell = self._former.least_cell = cell
             self.close()
 
     def close(self) -> None:
@@ -105,7 +111,8 @@ class Tracker:
         matcher, motion = self._map.matcher, Motion(IDENTITY, STILL)
         for most in FIRST_MAPPED, LATER_MAPPED:
             matcher.insert(motion, 0, most, 0.0)
-        matcher.align([motion], RIGID, MATCHED)
+        for schedule in MATCHED, PROBE:
+            matcher.align([motion], RIGID, schedule)
         matcher.align([motion] * 2, RIGID, ROUGH)
 
     def _begin(self, sweep: Sweep) -> tuple[Progress, None]:
