@@ -1,10 +1,17 @@
 import pytest
 
+from gpu_cloud_node import Pipeline
+from test.registration.drives import ON
 
-# An alignment takes the emulator a second, so it runs only the tests marked `also_emulated`.
-@pytest.fixture(
-    scope="session",
-    params=["numpy", pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.real_gpu])],
-)
-def backend(request):
-    return request.param
+
+@pytest.fixture
+def make(backend):
+    made = []
+
+    def make(settings=None):
+        made.append(Pipeline({"backend": backend, **ON, **(settings or {})}))
+        return made[-1]
+
+    yield make
+    for pipeline in made:
+        pipeline.close()

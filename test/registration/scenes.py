@@ -1,14 +1,9 @@
 """Scenes and measures that the tests of registration and odometry share."""
 
 import numpy as np
-import pytest
 
 from gpu_cloud_node import Cloud
 from gpu_cloud_node.tools.simulation import Lidar, Scene, rigid
-
-also_emulated = pytest.mark.parametrize(
-    "backend", ["numpy", pytest.param("cuda", marks=pytest.mark.gpu)], scope="session"
-)
 
 
 def boxes(*bounds):

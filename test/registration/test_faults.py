@@ -14,7 +14,7 @@ import sys
 from gpu_cloud_node import Pipeline, Registration
 from test.backends.faults import illegal_access
 from test.registration.scenes import assert_near
-from test.registration.test_odometry import CIRCLE, ON, sweeps
+from test.registration.drives import CIRCLE, ON, sweeps
 
 pipeline, twin = Pipeline(ON), Pipeline({**ON, "backend": "numpy"})
 registration, backends = Registration(), []

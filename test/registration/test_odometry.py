@@ -4,56 +4,17 @@ import gc
 import pickle
 import weakref
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 import pytest
 
-from gpu_cloud_node import Cloud, CloudError, ConstantTwist, Pipeline, PoseTrack, Scan, TwistTrack
-from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, rigid, room, street
+from gpu_cloud_node import CloudError, ConstantTwist, Pipeline, PoseTrack, Scan, TwistTrack
+from gpu_cloud_node.geometry import poses
+from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, rigid, warehouse
 from gpu_cloud_node.tools.simulation.scenes import CAR
-from test.registration.scenes import CORRIDOR, PLANE, also_emulated, assert_near
+from test.registration.drives import CIRCLE, MOUNT, ON, assert_follows, follow, sweeps, truth
+from test.registration.scenes import CORRIDOR, PLANE, assert_near
 from test.support import real_sweep
-
-ON = {"odometry.enabled": True, "max_points": 1 << 17}
-CIRCLE = Lidar(street(), Arc(10, 0.8), beams=16, columns=512, fov_deg=(-15, 15), noise=0.02)
-MOUNT = rigid((1.0, 0.2, 1.8), (0.02, -0.03, 0.5))
-
-
-@cache
-def sweeps(lidar, count=6, first=0):
-    return [lidar.sweep(first + index) for index in range(count)]
-
-
-def truth(taken, body_from_sensor=None):
-    """Poses of the sensor, or of the body, that start at identity."""
-    poses = np.array([sweep.world_from_sensor for sweep in taken])
-    poses = poses if body_from_sensor is None else poses @ np.linalg.inv(body_from_sensor)
-    return np.linalg.inv(poses[0]) @ poses
-
-
-def follow(pipeline, taken, **options):
-    return [pipeline.process(sweep.cloud, **options).odometry for sweep in taken]
-
-
-def assert_follows(found, poses, metres=0.08, degrees=0.3):
-    assert np.array_equal(found[0].pose, np.eye(4))
-    for odometry, pose in zip(found, poses, strict=True):
-        assert_near(odometry.pose, pose, metres, degrees)
-        assert not odometry.lost and not odometry.degenerate
-
-
-@pytest.fixture
-def make(backend):
-    made = []
-
-    def make(settings=None):
-        made.append(Pipeline({"backend": backend, **ON, **(settings or {})}))
-        return made[-1]
-
-    yield make
-    for pipeline in made:
-        pipeline.close()
 
 
 def test_it_is_off_by_default(make):
@@ -75,7 +36,6 @@ def test_a_start_in_motion_gives_the_poses_at_the_stamps(make, backend, driver):
     assert deviations[3:].max() < deviations[:3].min() < deviations[:3].max() < 0.02
 
 
-@also_emulated
 def test_poses_repeat_and_agree_with_numpy_and_leave_the_clouds_alone(make):
     taken, lazy = sweeps(CIRCLE)[:4], make()
     found = follow(make(), taken)
@@ -132,7 +92,6 @@ def test_the_pose_is_the_output_frames(make, source):
     assert np.allclose(sensor.of_frame(MOUNT, "base").covariance, found[-1].covariance, atol=1e-12)
 
 
-@also_emulated
 def test_merged_sensors_are_one_cloud(make):
     mounts = rigid((0, 0, 1.8)), MOUNT
     lidars = [
@@ -185,70 +144,6 @@ def test_lorries_that_keep_pace_are_not_taken_for_the_street(make):
     assert_follows(follow(make(), taken), truth(taken))
 
 
-def test_sweeps_that_do_not_fit_are_lost_and_leave_the_map_whole(make, caplog):
-    taken, pipeline = sweeps(CIRCLE), make()
-    stranger = Lidar(room(), beams=16, columns=512).sweep(3).cloud
-    blind = Cloud.from_numpy(np.empty((0, 3), "f4"), taken[4].cloud.stamp_ns, "lidar")
-    clouds = [*(sweep.cloud for sweep in taken[:3]), stranger, blind, taken[5].cloud]
-    found = [pipeline.process(cloud).odometry for cloud in clouds]
-    assert [odometry.lost for odometry in found] == [False] * 3 + [True, True, False]
-    assert found[3].covariance[0, 0] > 100 and "lost" in caplog.text
-    assert_near(found[4].pose, truth(taken)[4], 0.15, 0.6)
-    assert_near(found[5].pose, truth(taken)[5], 0.08, 0.3)
-
-
-def test_in_a_new_place_the_map_starts_again(make):
-    pipeline, indoors = make(), Lidar(room(), beams=16, columns=512, noise=0.02)
-    follow(pipeline, sweeps(replace(CIRCLE, path=Arc()), 2))
-    found = follow(pipeline, sweeps(indoors, 5, 2))
-    assert [odometry.lost for odometry in found] == [True] * 3 + [False] * 2
-    assert_near(found[-1].pose, np.eye(4), 0.03, 0.2)
-
-
-def test_time_going_back_or_a_request_resets_it(make, caplog):
-    taken, pipeline = sweeps(CIRCLE)[:2], make()
-    first = follow(pipeline, taken)
-    again = follow(pipeline, taken)
-    pipeline.reset_odometry()
-    asked = follow(pipeline, sweeps(CIRCLE)[2:4])
-    assert np.array_equal(again[1].pose, first[1].pose) and "jump" in caplog.text
-    for resets, found in enumerate((first, again, asked)):
-        assert_follows(found, truth(taken), 0.15, 0.5)
-        assert found[1].resets == resets
-
-
-@pytest.mark.parametrize(
-    ("seconds", "frame_id"), [(1000, "lidar"), (1, "lidar"), (-5, "lidar"), (0, "other")]
-)
-def test_one_stray_cloud_costs_one_pose(make, caplog, seconds, frame_id):
-    taken, pipeline = sweeps(CIRCLE), make()
-    found, cloud = follow(pipeline, taken[:3]), taken[3].cloud
-    pipeline.process(replace(cloud, stamp_ns=cloud.stamp_ns + seconds * 10**9, frame_id=frame_id))
-    assert_follows(found + follow(pipeline, taken[4:]), np.delete(truth(taken), 3, axis=0))
-    assert "stray" in caplog.text
-
-
-def test_two_clouds_out_of_order_do_not_reset_it(make):
-    taken = [sweeps(CIRCLE)[index] for index in (0, 1, 2, 4, 3, 5)]
-    assert_follows(follow(make(), taken), truth(taken))
-
-
-def test_a_repeated_stamp_and_other_settings_do_not_reset_it(make):
-    taken, pipeline = sweeps(CIRCLE), make()
-    found = follow(pipeline, taken[:3])
-    assert_near(pipeline.process(taken[2].cloud).odometry.pose, found[-1].pose, 0.05, 0.15)
-    pipeline.update({"voxel.leaf_size": 0.2, "cuda.min_points": 1 << 20})
-    found += follow(pipeline, taken[3:4])
-    pipeline.update({"backend": "numpy", "registration.cell_size": 0.3})
-    assert_follows(found + follow(pipeline, taken[4:]), truth(taken))
-
-
-def test_clouds_with_no_stamps_are_followed(make):
-    taken, pipeline = sweeps(replace(CIRCLE, driver="gazebo"), 4), make()
-    found = [pipeline.process(Cloud.from_numpy(sweep.cloud.xyz())).odometry for sweep in taken]
-    assert_follows(found, truth(taken))
-
-
 def test_results_can_be_pickled_and_do_not_hold_the_pipeline(backend):
     pipeline = Pipeline({"backend": backend, **ON})
     results = [pipeline.process(sweep.cloud) for sweep in sweeps(CIRCLE)[:2]]
@@ -267,3 +162,41 @@ def test_real_sweeps_agree_with_their_makers_estimate(make):
     # The recording's poses are in a frame that is turned half round.
     assert found[2].pose[:3, 3] == pytest.approx([-0.498, -0.006, 0], abs=0.04)
     assert not any(odometry.lost or odometry.degenerate for odometry in found)
+
+
+def test_sixteen_beams_near_the_floor_do_not_climb(make):
+    """At 0.4 m, towards and under the racks. Steps of 0.3 m make it short."""
+    lidar = Lidar(
+        warehouse(), Arc(3, 0), "gazebo", 16, 900, rigid((0, 0, 0.4)), 10, (-15, 15), noise=0.02
+    )
+    last = follow(make({"voxel.mode": "first", "voxel.leaf_size": 0.25}), sweeps(lidar, 30))[-1]
+    assert abs(last.pose[2, 3]) < 0.015 and np.degrees(np.arccos(last.pose[2, 2])) < 0.12
+
+
+def test_a_sparse_cloud_needs_no_larger_cells_from_the_user(make):
+    taken = sweeps(replace(CIRCLE, driver="gazebo"))
+    assert_follows(follow(make({"voxel.leaf_size": 1.5}), taken), truth(taken), 0.15, 0.5)
+
+
+def test_the_covariances_cover_the_errors_and_are_not_loose(make):
+    taken = sweeps(replace(CIRCLE, path=Drive()), 7, 25)  # a turn begins in the fourth
+    found, true, lidar = follow(make(), taken), truth(taken), replace(CIRCLE, path=Drive())
+    for index in range(1, 7):
+        odometry, steps = found[index], np.linalg.inv(true[index - 1]) @ true[index]
+        expected = found[index - 1].pose @ steps
+        error = poses.log(np.linalg.inv(expected) @ odometry.pose).reshape(2, 3)[::-1]
+        deviations = np.sqrt((odometry.covariance + found[index - 1].covariance).diagonal())
+        assert (np.abs(error @ odometry.pose[:3, :3].T).ravel() < 3 * deviations).all()
+        assert deviations[:3].max() < 0.05 and deviations[3:].max() < 0.02
+        twist = np.concatenate(lidar.twist(taken[index].seconds + 0.05))
+        deviations = np.sqrt(odometry.twist_covariance.diagonal())
+        assert (np.abs(odometry.twist - twist) < 3 * deviations).all() and deviations.max() < 0.5
+
+
+def test_the_poses_covariance_is_in_the_fixed_axes_and_the_twists_in_the_moving_ones(make):
+    """The robot turns by 45 degrees in a corridor, which stays along the fixed x."""
+    taken = sweeps(replace(CIRCLE, scene=CORRIDOR, path=Arc(0, np.pi / 2), driver="gazebo"))
+    last = follow(make(), taken)[-1]
+    for covariance, along in (last.covariance, (1, 0, 0)), (last.twist_covariance, (1, -1, 0)):
+        widest = np.linalg.eigh(covariance[:3, :3])[1][:, -1]
+        assert abs(widest @ along) == pytest.approx(np.linalg.norm(along), abs=0.01)

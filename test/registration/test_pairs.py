@@ -9,7 +9,6 @@ from gpu_cloud_node.tools.simulation import rigid, room, street
 from test.registration.scenes import (
     CORRIDOR,
     PLANE,
-    also_emulated,
     assert_near,
     error,
     moved,
@@ -154,7 +153,6 @@ def test_clouds_that_do_not_belong_together_never_converge(registration, pair):
 
 
 @pytest.mark.parametrize("count", [0, 1, 20])
-@also_emulated
 def test_too_few_points_give_the_guess_back(registration, pair, count):
     few = Cloud.from_numpy(pair[0].xyz()[::300][:count])
     for clouds in ((few, pair[1]), (pair[1], few)):
@@ -183,7 +181,6 @@ def test_holes_stray_values_and_other_fields_change_nothing(registration, pair):
     assert_near(registration.align(pair[0], huge).transform, STEP, 0.005, 0.04)
 
 
-@also_emulated
 def test_poses_repeat_exactly_and_agree_between_backends(registration, pair):
     first = registration.align(*pair)
     registration.align(*reversed(pair))

@@ -3,6 +3,7 @@
 from ...backends.device import Device, Resident
 from ...matching import make_matcher
 from ...matching.method import RIGID, Caution, Matcher, Schedule
+from ...matching.verdict import scores
 from ...stages.sample import MOST_SAMPLES
 from .sweep import State, between, length
 
@@ -10,8 +11,8 @@ from .sweep import State, between, length
 FIRST_MAPPED, LATER_MAPPED = MOST_SAMPLES, 8192
 _CAUTION = Caution(narrow=4.0, grazing=0.005)
 PROBE = Schedule(1024, 0.0, 1)
-_COARSENESS = 1, 2, 4  # of the cells, until the share _COVERED of a sweep finds planes
-_COVERED = 0.8
+_COARSENESS = 1, 2, 4  # of the cells
+GOOD = 0.35  # a lower score is always in doubt
 _REACH = 160  # in a level's cells; further out, a sweep is too sparse to fill them
 _LAST_EPOCH = 1 << 22  # the map starts again before its tags overflow: 1,000 km by default
 _FOLLOWS = 0.3  # how much of the usual score each new one makes up
@@ -64,7 +65,7 @@ class LocalMap:
         self._matcher.close()
 
     def _refill(self) -> None:
-        """With the finest cells in which the last sweep is dense enough to find its own planes."""
+        """With the finest cells in which the last sweep is dense enough to fit itself."""
         matcher, last = self.matcher, self.last
         if last is None:
             return
@@ -73,8 +74,7 @@ class LocalMap:
             self.cell = self.least_cell * coarseness
             matcher.clear(self.cell)
             self._insert(matcher, last, 0.0, FIRST_MAPPED)
-            [fit] = matcher.align([last.motion], RIGID, PROBE)
-            if fit.covered >= _COVERED * fit.samples:
+            if scores(matcher.align([last.motion], RIGID, PROBE))[0] >= GOOD:
                 break
 
     def _insert(self, matcher: Matcher, state: State, travelled: float, most: int) -> None:

@@ -10,7 +10,7 @@ from ...matching.verdict import LEAST_INLIERS
 from .continuity import Clock
 from .guess import Guess, Match
 from .local_map import LocalMap
-from .search import Search, is_usual
+from .search import TIE, Search, is_usual
 from .sweep import NO_AID, State, Sweep, between, filled, length
 from .uncertainty import with_covariances
 
@@ -51,12 +51,14 @@ class Locator:
         if not is_usual(match.score, within) and self._sweep.aid.says_anything:
             unaided = self._guess(within, self._sweep._replace(aid=NO_AID), self._seconds)
             other = unaided.align(within)
-            if other.score * 0.87 > match.score:
+            if TIE * other.score > match.score:
                 guess, match = unaided, other
-        is_adrift = last.state.lost or self._clock.is_gap(self._clock.stamped)
-        if is_adrift or within.sweeps == 1 or not is_usual(match.score, within):
-            search, losses = Search(within, guess, match), last.losses if is_adrift else None
-            found = search.run(self._likely(mapped, is_adrift), not last.losses, losses)
+        unseen, clock = 0.0, self._clock
+        if last.state.lost or clock.is_gap(clock.stamped):
+            unseen = last.state.time - mapped.time + max(clock.stamped, self._seconds)
+        if unseen or within.sweeps == 1 or not is_usual(match.score, within):
+            likely = self._likely(mapped, unseen)
+            found = Search(within, guess, match).run(likely, unseen, last.losses)
             if found is None:
                 return None
             match = found
@@ -97,12 +99,12 @@ class Locator:
         )
         return self._predict(sweep, seconds, mapped.twist, 1 / seconds if is_next else 0.0)
 
-    def _likely(self, mapped: State, is_adrift: bool) -> np.ndarray:
+    def _likely(self, mapped: State, unseen: float) -> np.ndarray:
         """Standing still, one period's step, and places along the way since the last match."""
         last = self._last.state
         steps = mapped.twist * np.array([[0.0], [self._clock.period]])
-        if is_adrift:
-            way = mapped.twist * (last.time - mapped.time + max(self._clock.stamped, self._seconds))
+        if unseen:
+            way = mapped.twist * unseen
             steps = np.vstack([steps, _ALONG * way, _ALONG * way * _STRAIGHT])
         return np.vstack([[last.pose], mapped.pose @ exp_twist(steps)])
 

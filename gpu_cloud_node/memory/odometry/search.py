@@ -1,6 +1,6 @@
 """When a sweep fits worse than usual: align many guesses roughly, and the best few exactly."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import combinations, product
 
 import numpy as np
@@ -10,18 +10,17 @@ from ...matching.method import RIGID, Motion, Schedule
 from ...matching.verdict import scores
 from ...stages.sample import sample
 from .guess import Guess, Match
-from .local_map import LocalMap
+from .local_map import GOOD, LocalMap
 from .sweep import between, length
 
 ROUGH = Schedule(256, 8.0, 10)
 # On real sequences right poses score 0.4 to 0.9, and wrong ones under 0.4 times the right one.
 _DROP = 0.75  # of the usual score; less is a reason to search
 _FIRST = 0.9  # stands for the usual score of a map that has matched nothing yet
-_GOOD = 0.35  # less is always in doubt
 _LEAST = 0.12  # less is never believed
 _WRONG = 0.5  # of the usual score; less is believed only where the sweep was expected
-_TIE = 0.87  # of the best score; such a rival is as likely
-_RIVAL = 0.6  # of a best score that is in doubt; with such a rival, it is one wrong pose of many
+TIE = 0.87  # of the best score; such a pose is as likely
+_RIVAL = 0.7  # of the best score; such a pose may be the right one
 _PROMISING = 0.5  # of the best score; a rough fit with less is not worth aligning exactly
 _FINALISTS = 3  # of each round
 _SAME = 2.0  # cells; poses that move the points by less are the same
@@ -38,10 +37,11 @@ _DIAGONALS = [
 ]
 _NEAR, _FAR = _AXES, np.vstack([2 * _AXES, 3 * _AXES, _DIAGONALS])  # in spacings
 _SCATTERED = 60
+_LONG = 1.0  # s
 
 
 def is_usual(score: float, within: LocalMap) -> bool:
-    return score >= max(_DROP * (within.usual or _FIRST), _GOOD)
+    return score >= max(_DROP * (within.usual or _FIRST), GOOD)
 
 
 class Search:
@@ -56,29 +56,25 @@ class Search:
         turn = min(_TURN * within.cell / self._arm, _MOST_TURN)
         self._spacing = np.repeat([turn, min(_SHIFT * within.cell, self._arm / 3)], 3)
 
-    def run(self, likely: np.ndarray, further: bool, losses: int | None) -> Match | None:
-        """None if no pose stands out. `likely` are poses to try first, and the rest lie around the
-        first of them. With a count of `losses` they may lie anywhere nearby, and differ each time.
+    def run(self, likely: np.ndarray, unseen: float, losses: int) -> Match | None:
+        """The pose that stands out, if any. Each round goes further, until one fits as usual.
+
+        likely: poses that the motion suggests, of which the first is the last sweep's.
+        unseen: seconds since the last match, or 0 if that was the sweep before.
+        losses: of earlier searches in a row. Each new one tries other places.
         """
-        for starts in self._rounds(likely, further, losses):
-            self._try(starts)
-            if self._best >= _DROP * (self._map.usual or _FIRST):
-                break
-        return self._choose()
+        expected, enough = self._guess.state.pose, _DROP * (self._map.usual or _FIRST)
+        self._try([expected, *likely, *expected @ exp_twist(_NEAR * self._spacing)])
+        # After a long time, a good fit may be one of several.
+        if (self._best < enough and not losses) or (self._best >= enough and unseen > _LONG):
+            self._try(likely[0] @ exp_twist(_FAR * self._spacing))
+        if unseen and self._best < GOOD:
+            self._try(np.resize(likely, (_SCATTERED, 4, 4)) @ self._scattered(losses))
+        return self._choose(unseen)
 
     @property
     def _best(self) -> float:
         return max(match.score for match in self._found)
-
-    def _rounds(
-        self, likely: np.ndarray, further: bool, losses: int | None
-    ) -> Iterator[np.ndarray]:
-        expected = self._guess.state.pose
-        yield np.vstack([[expected], likely, expected @ exp_twist(_NEAR * self._spacing)])
-        if further:
-            yield likely[0] @ exp_twist(_FAR * self._spacing)
-        if losses is not None and self._best < _GOOD:
-            yield np.resize(likely, (_SCATTERED, 4, 4)) @ self._scattered(losses)
 
     def _scattered(self, losses: int) -> np.ndarray:
         """Any turn about one axis, mostly z, and a shift across it that grows with the losses."""
@@ -105,22 +101,22 @@ class Search:
                 tried.append(motion.pose)
                 self._found.append(self._guess.align(self._map, motion.pose))
 
-    def _choose(self) -> Match | None:
+    def _choose(self, unseen: float) -> Match | None:
         best, expected = self._best, self._guess.state.pose
-        is_sure = is_usual(best, self._map)
-        leaders = [one for one in self._found if one.score >= (_TIE if is_sure else _RIVAL) * best]
-        top = max(leaders, key=lambda one: one.score)
-        if not is_sure:
-            is_alone = all(self._are_same(top.state.pose, one.state.pose) for one in leaders)
-            is_expected = self._are_same(top.state.pose, expected)
-            least = _LEAST if is_expected else max(_LEAST, _WRONG * self._map.usual)
-            return top if is_alone and best >= least else None
-        # In a scene that repeats itself, take the nearest, and let the covariance cover the others.
-        chosen = min(leaders, key=lambda one: length(between(expected, one.state.pose), self._arm))
+        # In a scene that repeats itself, take the nearest.
+        ties = [one for one in self._found if one.score >= TIE * best]
+        chosen = min(ties, key=lambda one: length(between(expected, one.state.pose), self._arm))
         pose = chosen.state.pose
-        others = [one.state.pose for one in leaders if not self._are_same(pose, one.state.pose)]
-        weak = np.column_stack([chosen.verdict.weak, *(between(pose, other) for other in others)])
-        return chosen._replace(verdict=chosen.verdict._replace(weak=weak))
+        rivals = [one.state.pose for one in self._found if one.score >= _RIVAL * best]
+        ways = [between(pose, rival) for rival in rivals if not self._are_same(pose, rival)]
+        is_expected = self._are_same(pose, expected)
+        if is_expected and np.isfinite(self._guess.state.sweep.aid.step).all():
+            ways = []  # another sensor has told them apart
+        if is_usual(best, self._map) or (is_expected and best >= GOOD and not unseen):
+            weak = np.column_stack([chosen.verdict.weak, *ways])  # the covariance covers them
+            return chosen._replace(verdict=chosen.verdict._replace(weak=weak))
+        least = _LEAST if is_expected else max(_LEAST, _WRONG * self._map.usual)
+        return chosen if best >= least and not ways else None
 
     def _are_same(self, one: np.ndarray, other: np.ndarray) -> bool:
         return length(between(one, other), self._arm) < _SAME * self._map.cell

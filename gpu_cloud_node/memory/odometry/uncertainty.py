@@ -11,6 +11,7 @@ _LEAST_INFORMATION = np.kron(np.eye(2), np.linalg.inv(UNKNOWN))
 # No count of points averages out the sensor's calibration, or the skew that is left in a sweep.
 _LEAST_TURN, _LEAST_SHIFT = 7e-4, 0.03  # in rad, and in cells
 _OF_STEP = 0.005  # a share of the step, in any direction
+_OF_CHANGE = 0.5
 
 
 def with_covariances(match: Match, step: np.ndarray, seconds: float, cell: float) -> State:
@@ -24,7 +25,10 @@ def with_covariances(match: Match, step: np.ndarray, seconds: float, cell: float
     floor = np.diag(least.repeat(3))
     # Along an open direction the pose is the guess, which may miss by all of its step.
     open_ = verdict.weak @ verdict.weak.T * max(sizes[1], 1.0)
+    # A twist that is unlike the step's has changed lately, and maybe during the sweep.
+    change = np.where(np.isnan(match.state.course.measured), match.state.twist - step / seconds, 0)
+    unsteady = np.diag(np.square(_OF_CHANGE * change))
     return match.state._replace(
         covariance=fitted[:6, :6] + floor + open_,
-        twist_covariance=fitted[6:, 6:] + 2 * floor / seconds**2 + open_,
+        twist_covariance=fitted[6:, 6:] + 2 * floor / seconds**2 + unsteady + open_,
     )
