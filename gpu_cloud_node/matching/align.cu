@@ -182,7 +182,8 @@ KERNEL iterate(const Map map, const Problem* problem, Guess* guesses, Match* mat
   __shared__ Placement placement;
   __shared__ float noise;
   Guess& guess = guesses[blockIdx.y];
-  if (guess.steps == 0) return;
+  const int blocks = busy_blocks(problem->samples);
+  if (blockIdx.x >= blocks || guess.steps == 0) return;
   matches += blockIdx.y * gridDim.x * BLOCK;
   totals += blockIdx.y * SUMS;
   int t = threadIdx.x, *row = rows[t];
@@ -205,7 +206,7 @@ KERNEL iterate(const Map map, const Problem* problem, Guess* guesses, Match* mat
   }
   __threadfence();
   __syncthreads();
-  bool is_last = t == 0 && atomicAdd(&guess.finished_blocks, 1) == gridDim.x - 1;
+  bool is_last = t == 0 && atomicAdd(&guess.finished_blocks, 1) == blocks - 1;
   if (!__syncthreads_count(is_last)) return;
   __threadfence();
   if (t < SUMS) {

@@ -93,6 +93,11 @@ struct Placement {
   }
 };
 
+// A graph has blocks for `most` samples. A smaller cloud leaves the last ones idle.
+__device__ int busy_blocks(const Samples& samples) {
+  return max((min(samples.count, samples.most) * LEVELS + BLOCK - 1) / BLOCK, 1);
+}
+
 // Rows are chosen as in stages/sample. False where there is no such sample, or it is unusable.
 __device__ bool load_sample(const Samples& samples, i64 run, Point& p, float& time) {
   if (run >= min(samples.count, samples.most)) return false;
@@ -150,6 +155,7 @@ struct Address {
 // A thread for each sample and level. Three launches: claim a slot, take it over, add to it.
 KERNEL map_insert(const Map map, const Insertion* job, int pass) {
   __shared__ Placement placement;
+  if (blockIdx.x >= busy_blocks(job->samples)) return;
   placement.set(job->motion, job->origin, job->samples.cell);
   int index = blockIdx.x * BLOCK + threadIdx.x, level = index % LEVELS;
   Point p;

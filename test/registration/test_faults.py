@@ -12,18 +12,20 @@ pytestmark = pytest.mark.gpu
 _ODOMETRY = """
 import sys
 from gpu_cloud_node import Pipeline, Registration
+from gpu_cloud_node.memory.odometry.tracker import Tracker
 from test.backends.faults import illegal_access
 from test.registration.scenes import assert_near
 from test.registration.drives import CIRCLE, ON, sweeps
 
 pipeline, twin = Pipeline(ON), Pipeline({**ON, "backend": "numpy"})
-registration, backends = Registration(), []
+registration, backends, track = Registration(), [], Tracker.track
 for index, sweep in enumerate(sweeps(CIRCLE)):
     if index == 3 and sys.argv[1] == "before the frame":
         illegal_access()
-    result = pipeline.process(sweep.cloud)
     if index == 3 and sys.argv[1] == "before the pose":
-        illegal_access()
+        Tracker.track = lambda *arguments: illegal_access() or track(*arguments)
+    result = pipeline.process(sweep.cloud)
+    Tracker.track = track
     assert_near(result.odometry.pose, twin.process(sweep.cloud).odometry.pose, 0.02, 0.1)
     assert not result.odometry.lost and not result.odometry.resets
     backends.append(result.odometry.backend)

@@ -78,6 +78,8 @@ def test_point_times_that_run_on_move_no_pose_and_warp_no_cloud(make):
         points["t"] += index * 10**8
         result = pipeline.process(Cloud.from_numpy(points, sweep.cloud.stamp_ns, "lidar"))
         found.append(result.odometry)
+        true = sweep.deskewed if result.stats.deskew == "corrected" else sweep.cloud.xyz()
+        assert np.abs(result.cloud.xyz() - true[sweep.valid]).mean() < 0.03
     assert_follows(found, truth(taken))
 
 

@@ -205,7 +205,7 @@ class LidarOdometry(Memory):
         return motion or deskew.steady(twist), "" if is_known else _NO_TWIST
 
     def _found_motion(self, state: State) -> tuple[Motion, str]:
-        if not state.timely and abs(state.sweep.middle) > state.sweep.duration:
+        if self._tracker.runs_on:
             return deskew.steady(None), _RUNS_ON
         if self._tracker.twist is None and np.isnan(state.course.measured).any():
             return deskew.estimated(state._replace(twist=state.course.twist)), _NO_TWIST

@@ -11,7 +11,7 @@ from .continuity import Clock
 from .guess import Guess, Match
 from .local_map import LocalMap
 from .search import TIE, Search, is_usual
-from .sweep import NO_AID, State, Sweep, between, filled, length
+from .sweep import NO_AID, Course, State, Sweep, between, filled, length
 from .uncertainty import with_covariances
 
 _COAST = 0.5  # seconds for which a lost tracker keeps its velocity
@@ -137,10 +137,12 @@ class Locator:
         """The map's one sweep goes in again, with its twist. The pose at its stamp stays."""
         old = within.last
         assert old is not None
-        first, back = (
-            old._replace(twist=filled(old.course.measured, step / seconds)),
-            -old.sweep.middle,
-        )
+        first, aid, back = old, state.sweep.aid, -old.sweep.middle
+        if not aid.says_anything:  # an aid that has been overruled was no better a sweep earlier
+            sweep = old.sweep._replace(aid=NO_AID)
+            first = old._replace(sweep=sweep, course=Course.of(sweep))
+        missed = np.nan_to_num(step - aid.step) / seconds
+        first = first._replace(twist=filled(first.course.measured + missed, step / seconds))
         first = first._replace(pose=old.pose @ old.offset(back) @ poses.inverse(first.offset(back)))
         within.start(first)
         guess = Guess.after(first, state.sweep, seconds, step / seconds, 1 / seconds)

@@ -11,13 +11,12 @@ import numpy as np
 from ...backends.cuda.graph import Graph
 from ...backends.job import BranchJob, Context, Job
 from ...backends.numpy.points import Points
-from ..deskew.clock import PointTime
 from ...backends.stage import CloudStage, Values
-from ...cloud import Column
+from ...cloud import Cloud, Column
 from ...cloud.scan import Scan
 from ...errors import CloudError
 from ..deskew.clock import PointTime
-from ..deskew.point_time import find_point_time
+from ..deskew.point_time import find_point_time, time_field
 
 MOST_SAMPLES = 32768
 
@@ -45,7 +44,6 @@ class Sample(CloudStage):
 
     def __init__(self, context: Context) -> None:
         self.settings, self.enabled = context.settings, context.request.samples
-        self._own_clock = {**self.settings, "deskew.time_reference": "sweep_start"}
 
     def run(self, points: Points) -> None:
         clocks, start, end = point_clocks(points.job.scans, self.settings, points.own.stamp_ns)
@@ -83,7 +81,6 @@ class Sample(CloudStage):
         graph.before.append(prepare)
         graph.after.append(hand_over)
 
-<<<<<<< HEAD
 
 def point_clocks(
     scans: Iterable[Scan], settings: Values, stamp_ns: int
@@ -94,7 +91,7 @@ def point_clocks(
     for scan in scans:
         late = (scan.cloud.stamp_ns - stamp_ns) * 1e-9
         try:
-            time = find_point_time(scan.cloud, settings)
+            time = _point_time(scan.cloud, settings)
             clocks.append(_Clock(time.column, time.origin, time.unit, late))
             ends += late + time.start, late + time.end
         except CloudError:  # then all its points count as measured at its stamp
@@ -102,30 +99,16 @@ def point_clocks(
             ends.append(late)
     start, end = min(ends), max(ends)
     return [_Clock(*clock[:3], clock.shift - (start + end) / 2) for clock in clocks], start, end
-=======
-    def _clocks(self, job: Job, own: BranchJob) -> tuple[list[_Clock], float, float]:
-        """Each input's clock, counting from the middle of the sweep; the sweep's start and end."""
-        clocks: list[_Clock] = []
-        ends: list[float] = []
-        for scan in job.scans:
-            late = (scan.cloud.stamp_ns - own.stamp_ns) * 1e-9
-            try:
-                time = self._point_time(scan.cloud)
-                clocks.append(_Clock(time.column, time.origin, time.unit, late))
-                ends += late + time.start, late + time.end
-            except CloudError:  # then all its points count as measured at its stamp
-                clocks.append(_Clock(None, 0.0, 0.0, late))
-                ends.append(late)
-        start, end = min(ends), max(ends)
-        return [_Clock(*clock[:3], clock.shift - (start + end) / 2) for clock in clocks], start, end
->>>>>>> 2244f91 (Coarsen the cells for a sparse sensor, and keep point times that are on another clock)
 
-    def _point_time(self, cloud: Cloud) -> PointTime:
-        """Times on a clock that disagrees with the stamp still tell how the sweep is skewed."""
-        try:
-            return find_point_time(cloud, self.settings)
-        except CloudError:
-            return find_point_time(cloud, self._own_clock)
+
+def _point_time(cloud: Cloud, settings: Values) -> PointTime:
+    """Times on a clock that disagrees with the stamp still tell how the sweep is skewed."""
+    try:
+        return find_point_time(cloud, settings)
+    except CloudError:
+        if not time_field(cloud.layout, settings):
+            raise
+        return find_point_time(cloud, {**settings, "deskew.time_reference": "sweep_start"})
 
 
 def sample(count: int, most: int) -> np.ndarray:
