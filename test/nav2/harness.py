@@ -49,7 +49,7 @@ def recipe(page, word):
 class Program:
     """One of Nav2's lifecycle nodes, in a namespace of its own inside the rig's."""
 
-    def __init__(self, rig, name, package, executable, parameters, topics):
+    def __init__(self, rig, name, package, executable, parameters, topics=()):
         self.rig, self.name, self._log = rig, name, rig.folder / f"{name}.log"
         path = rig.folder / f"{name}.yaml"
         path.write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
@@ -83,9 +83,12 @@ class Program:
 
 
 class Costmap(Program):
-    def __init__(self, rig, name, parameters):
+    """If `alone`, its topics and its clock are the rig's; otherwise they are the system's."""
+
+    def __init__(self, rig, name, parameters, alone=True):
         topics = {"/tf", "/tf_static", "/clock", *re.findall(r"topic': '(/.*?)'", str(parameters))}
-        parameters = {**LOCAL, "use_sim_time": True, **parameters}
+        parameters = {**LOCAL, "use_sim_time": alone, **parameters}
+        topics = topics if alone else ()
         super().__init__(rig, name, "nav2_costmap_2d", "nav2_costmap_2d", parameters, topics)
         self.messages = rig.listen(CostmapMsg, f"{name}/costmap_raw", 1)
 
