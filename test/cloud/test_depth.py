@@ -116,11 +116,15 @@ def test_a_camera_finds_a_low_box_on_the_floor_through_every_stage(run):
     cloud = Cloud.from_depth(np.where(box, 2, depth), K, None, 0, "optical")
     settings = {"transform.target_frame": "base", "voxel.leaf_size": 0.02, "ground.mode": "plane"}
     settings.update({"outliers.mode": "radius", "normals.neighbors": 8, "output.order": "morton"})
-    settings.update({"outputs.names": ["scan"], "outputs.scan.output.type": "scan"})
+    settings.update({"outputs.names": ["scan", "grid"], "outputs.scan.output.type": "scan"})
+    settings.update({"outputs.grid.output.type": "grid", "outputs.grid.grid.size": 8.0})
     result = run(cloud, settings, base_from_optical)
     assert_same(result, run(cloud.unprojected(), settings, base_from_optical))
     assert len(result.cloud) > 30 and np.allclose(result.cloud.xyz()[:, 0], 2)
     assert result.outputs["scan"].scan.ranges.min() == pytest.approx(2, abs=0.01)
+    grid = result.outputs["grid"].grid
+    ahead = grid.origin[0] + (np.nonzero(grid.data == 100)[1] + 0.5) * grid.resolution
+    assert len(ahead) and np.abs(ahead - 2).max() <= grid.resolution and (grid.data == 0).any()
 
 
 def test_an_image_needs_no_point_times_to_be_deskewed(run):
