@@ -18,8 +18,7 @@ from ...stages.sample import Samples, point_clocks
 from ..base import Call, Declaration, Memory
 from ..frame import Frame
 from . import deskew, parameters
-from .feeds import GivenFeeds
-from .guide import Forecast
+from .aids import Forecast, GivenFeeds
 from .journey import Journey
 from .mounts import Mounts
 from .odometry import Odometry

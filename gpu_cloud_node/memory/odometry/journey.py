@@ -11,8 +11,7 @@ from ...cloud.scan import Feed
 from ...errors import CloudError
 from ...geometry import IDENTITY, as_matrix, poses
 from ..frame import Frame
-from .aids import Times
-from .guide import Forecast, Guide
+from .aids import Forecast, Guide, Times
 from .mounts import Mounts
 from .odometry import Odometry, axes, forward_axis, upright
 from .placement import Placement

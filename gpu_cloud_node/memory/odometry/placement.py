@@ -18,6 +18,7 @@ from .odometry import Odometry, footing, forward_axis, upright
 _TOLERANCE = math.radians(0.75)
 _CREEP = math.radians(0.01)  # a second, towards up, within the tolerance
 _SETTLING = 5.0  # seconds for which the frame follows up, once it has been found wrong
+_NEAR_START = 3.0  # m
 _OFF_PLANE = math.radians(10.0)
 _IN_PLANE = np.array([1.0, 1, 0, 0, 0, 1])  # in ROS's order
 
@@ -62,6 +63,8 @@ class Placement:
         self._up /= np.linalg.norm(self._up)
         self._unsure = deviation**2 + ((1 - share) * error) ** 2
 
+        if np.linalg.norm(pivot) < _NEAR_START:  # then the way so far is set right too
+            pivot = poses.inverse(self._first_from_map)[:3, 3]
         placed = upright(self._up, self._forward) @ self._first_from_map
         placed[:3, 3] += (self._fixed_from_map - placed)[:3] @ np.append(pivot, 1.0)
         self._fixed_from_map = placed

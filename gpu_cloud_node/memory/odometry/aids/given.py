@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ...backends.stage import Values
-from ...cloud.scan import Feed, Motion
-from ...geometry import poses
-from ...motion.imu import ImuTrack
+from ....backends.stage import Values
+from ....cloud.scan import Feed, Motion
+from ....geometry import poses
+from ....motion.imu import ImuTrack
 
 _KEPT_NS = 2 * 10**9  # of an IMU's samples, for a caller who gives only the newest each time
 

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...cloud.scan import Feed
-from ...geometry import poses
-from ..frame import Frame
-from .aids import Imu, Reading, Source, Times, Wheels
-from .sweep import Aid, State
+from ....cloud.scan import Feed
+from ....geometry import poses
+from ...frame import Frame
+from ..sweep import Aid, State
+from .imu import Imu
+from .source import Reading, Source, Times
+from .wheels import Wheels
 
 _BEST_TURN, _BEST_TRAVEL = ("imu", "odom", "twist"), ("odom", "twist", "imu")
 
@@ -73,7 +75,12 @@ class Guide:
                 self._sources[name] = Wheels(name, name in self.declared)
             source = self._sources[name]
             readings[name] = source.read(feed, mount, times, last, max_gap)
-            if for_sweep and readings[name] is None and name in self.declared:
+            if (
+                for_sweep
+                and readings[name] is None
+                and name in self.declared
+                and not source.problem
+            ):
                 cause = feed.why_not(*times.span_ns())
                 source.problem = f"the odometry goes on without its {name} aid: {cause}"
         if for_sweep:
@@ -120,7 +127,7 @@ def _joined(turn: Reading, travel: Reading | None, led: bool) -> Forecast:
         path = path.copy()
         path[:, :3, :3], path[0, :3, 3] = turns, 0.0
         path[1:, :3, 3:] = np.cumsum((change[1:] + change[:-1]) / 2 @ moves, axis=0)
-        path[:, :3, 3] -= path[body.times.offsets.searchsorted(0.0), :3, 3].copy()
+        path[:, :3, 3] -= path[body.times.anchor, :3, 3].copy()
     path = before @ path @ poses.inverse(now)
 
     axes = turn.mounts[1][:3, :3]
