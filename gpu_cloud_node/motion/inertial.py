@@ -68,8 +68,10 @@ class Translation:
         times, weights = offsets[:, None], np.append(-self._state[_BIAS], self.unit)
         return times * (velocity + times / 2 * gravity) + sums.position @ weights
 
-    def predict(self, turn: np.ndarray, seconds: float, sums: Integrals, index: int) -> Prediction:
-        """For the time of `sums[index]`."""
+    def predict(
+        self, turn: np.ndarray, seconds: float, sums: Integrals, index: int, tilt: float
+    ) -> Prediction:
+        """For the time of `sums[index]`. Meanwhile the axes are unsure by `tilt` radians."""
         added = np.vstack([turn @ sums.position[index], turn @ sums.velocity[index]])
         change = np.eye(12)
         change[_POSITION, _VELOCITY] = change[_VELOCITY, _GRAVITY] = _EYE * seconds
@@ -79,6 +81,7 @@ class Translation:
         state[:6] += added[:, 3] * self.unit
 
         noise = _WANDER**2 * abs(seconds)
+        noise[_VELOCITY] += (G * tilt * seconds) ** 2
         noise[_POSITION] += noise[_VELOCITY] * seconds**2 / 3
         way, unsure = change[_POSITION, 3:], self._covariance[3:, 3:]
         return Prediction(
@@ -104,8 +107,10 @@ class Translation:
 def resting_force(track: ImuTrack, stamp_ns: int, end_ns: int) -> np.ndarray:
     """A first guess at what the accelerometer reads at rest, in m/s² and its axes at the stamp."""
     past = track.during(int(track.times_ns[0]), end_ns)
-    if np.abs(past.angular).max() < _AT_REST:  # the median leaves out a jolt, or a start from rest
-        return np.median(past.acceleration, axis=0) * unit_of(track)
+    if np.abs(past.angular).max() < _AT_REST:
+        # A median leaves out a jolt. Starting or braking adds to the force, so the lesser is truer.
+        halves = [np.median(half, axis=0) for half in np.array_split(past.acceleration, 2)]
+        return min(halves, key=lambda force: force @ force) * unit_of(track)
     # What is swung to and fro accelerates little on average. The taper keeps out part of a swing.
     own = (track.times_ns - stamp_ns) * 1e-9
     offsets, weights = np.union1d(own, [0.0]), np.hanning(len(own) + 2)[1:-1]

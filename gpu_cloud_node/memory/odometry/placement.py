@@ -55,7 +55,7 @@ class Placement:
             self._forward, share = forward_axis(up), 1.0
         else:
             noise = max(deviation**2 - BIAS_TILT**2, 0.0) ** 0.5
-            if error > max(_TOLERANCE, 2 * noise):
+            if error > max(_TOLERANCE, 2.5 * noise):
                 self._follows_until = time + _SETTLING
             follows = time < self._follows_until
             share = 1.0 if follows else min(_CREEP * max(seconds, 0.0) / max(error, 1e-12), 1.0)

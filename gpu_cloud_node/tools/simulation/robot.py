@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from ...geometry.poses import exp, log
+from ...motion.imu import ImuTrack
+from ...motion.tracks import PoseTrack
 from .indoors import robot_body, warehouse, warehouse_drive
 from .lidar import EPOCH_NS, Lidar
 from .paths import rigid
@@ -32,6 +34,15 @@ class Robot:
     lidar: Lidar
     body_from_imu: np.ndarray = field(default_factory=lambda: rigid((0.1, 0.05, 0.25)))
     rate: float = 100.0  # readings a second
+    gyro_bias: tuple[float, float, float] = _GYRO_BIAS
+
+    def tracks(self, seconds: float) -> tuple[ImuTrack, PoseTrack]:
+        """The readings until then, as the library takes them."""
+        readings = islice(self.readings(), round(seconds * self.rate) + 1)
+        times, angular, force, wheels, _ = zip(*readings)
+        times_ns = [self.lidar.stamp_ns(time) for time in times]
+        mount = np.linalg.solve(self.lidar.body_from_sensor, self.body_from_imu)
+        return ImuTrack(times_ns, angular, force, mount), PoseTrack(times_ns, wheels)
 
     def readings(self) -> Iterator[Reading]:
         """The IMU and the wheels, from the path's time 0 for ever."""
@@ -50,7 +61,7 @@ class Robot:
             twist = np.array([0, 0, twist[2] + speed * _WHEEL_PULL, speed, 0, 0])
             yield Reading(
                 seconds,
-                angular + rng.normal(_GYRO_BIAS, _GYRO_NOISE),
+                angular + rng.normal(self.gyro_bias, _GYRO_NOISE),
                 force + rng.normal(_FORCE_BIAS, _FORCE_NOISE),
                 odom_from_body,
                 twist,

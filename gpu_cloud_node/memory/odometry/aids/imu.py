@@ -76,8 +76,8 @@ class Imu(Source):
 
         travel = prediction = None
         if self._translation and last:
-            axes = (last.pose @ mounts[0])[:3, :3]
-            prediction = self._translation.predict(axes, times.seconds, sums, times.step)
+            axes, tilt = (last.pose @ mounts[0])[:3, :3], 2 * lag * float(np.linalg.norm(after))
+            prediction = self._translation.predict(axes, times.seconds, sums, times.step, tilt)
             spread = prediction.travel_covariance
             if self.up and spread.trace() / 3 < (_SURE_SPEED * times.seconds) ** 2 + 1e-5:
                 path[:, :3, 3] = self._translation.travel(axes, times.offsets, sums)
