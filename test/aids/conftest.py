@@ -1,0 +1,1 @@
+from test.registration.conftest import backend  # noqa: F401
