@@ -24,7 +24,9 @@ def changed(imu, late_ns=0, gyro=1.0, force=1.0):
 
 def test_a_swung_sensor_with_a_biased_imu_in_g_keeps_its_pose_up_and_clouds(backend):
     assert np.degrees(np.linalg.norm(SWUNG.imu.angular, axis=1).max()) > 440
-    run = SWUNG.follow(backend, range(20), {}, changed(SWUNG.imu, force=1 / 9.80665))
+    run = SWUNG.follow(
+        backend, range(20), {"voxel.mode": "none"}, changed(SWUNG.imu, force=1 / 9.80665)
+    )
     assert (run.worst() < (0.03, 0.3)).all() and run.tilts().max() < 0.5
     assert not run.warned(" ") and not run.poses[0][:3, 3].any()
     sweep, xyz = SWUNG.sweep(19), run.frames[19].results["output"].cloud.xyz()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import ConstantTwist, Pipeline, PoseTrack, Scan, Settings, SettingsError
+from gpu_cloud_node.memory.odometry.sweep import between
 from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, rigid, trot, warehouse
 from test.aids.drives import MOUNT, Course
 from test.registration.scenes import CORRIDOR, assert_near
@@ -22,8 +23,8 @@ def test_in_a_corridor_the_wheels_give_the_distance_and_the_imu_the_nod(backend)
     course = Course(Drive(1.5, lap=((100, 0),)), 1.5, scene=CORRIDOR, sway=trot(0), max_range=20)
     run = course.follow(backend, range(14), {}, course.imu, course.wheels)
     assert run.frames[-1].odometry.degenerate and not run.warned("contradicts")
-    assert np.linalg.norm(run.poses[-1][:3, 3]) > 0.8 and run.worst(first=10)[1] < 1
-    assert run.worst()[0] < 0.1
+    assert np.linalg.norm(run.poses[-1][:3, 3]) > 0.8 and (run.worst() < (0.03, 0.3)).all()
+    assert run.tilts().max() < 0.5  # though it starts at 1.5 m/s²
 
 
 @pytest.mark.parametrize(("jump", "scale", "words"), [(20, 1, "jumped"), (0, 2, "contradicts")])
@@ -45,7 +46,7 @@ def test_a_planar_base_keeps_height_roll_and_pitch_exactly(backend, base):
         odometry = frame.base_odometry if base else frame.odometry.of_frame(MOUNT, "base")
         assert np.abs(odometry.pose[2] - (0, 0, 1, 0)).max() <= (0 if base else 1e-12)
         assert np.abs(odometry.twist[2:5]).max() < 1e-12
-    assert np.abs(odometry.pose - body_motion(TROTTING, 0.6))[:2].max() < 0.03
+    assert np.abs(odometry.pose - body_motion(TROTTING, 0.6))[:2, (0, 1, 3)].max() < 0.01
     np.testing.assert_allclose(run.poses[0][2, :3], MOUNT[2, :3], atol=1e-12)
 
 
@@ -71,12 +72,14 @@ def test_the_pose_is_carried_on_beyond_the_last_sweep(backend, aids):
     truth = np.linalg.solve(*course.lidar.world_from_sensor(np.array([0.6, 0.77])))
     assert_near(np.linalg.solve(last.pose, ahead.pose), truth, 0.025, 0.3)
     assert ahead.covariance[0, 0] > last.covariance[0, 0]
-    assert np.linalg.norm(ahead.twist[:3]) == pytest.approx(1, abs=0.3)
+    twist = between(*course.lidar.world_from_sensor(np.array([0.76, 0.77]))) / 0.01
+    np.testing.assert_allclose(ahead.twist, np.roll(twist, 3), atol=0.3)
 
 
 @pytest.mark.parametrize("values", [{}, {"odometry.planar": True}, {"odometry.aids": ["imu"]}])
 def test_an_output_in_the_fixed_frame_is_made_from_its_own_frames_pose(backend, values):
     values = {"backend": backend, "deskew.source": "lidar", "odometry.base_frame": "base", **values}
+    values |= {"outputs.placed.voxel.mode": "none"}
     values |= {"outputs.names": ["placed"], "outputs.placed.transform.target_frame": "odom"}
     course = Course(Arc(2, 0.0), 0.5)
     imu = course.imu if "odometry.aids" in values else None

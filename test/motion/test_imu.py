@@ -42,7 +42,7 @@ def test_it_deskews_from_its_mount_and_on_the_lidars_clock(backend):
     lidar = Lidar(room(), beams=8, columns=128, body_from_sensor=wrist, sway=turns)
     imu, sweep = exact(lidar, rigid(rpy=(3.1, 0.2, 1.0)), late=0.03), lidar.sweep(1)
     values = {"backend": backend, "deskew.source": "imu", "odometry.imu_time_offset": -0.03}
-    with Pipeline(values) as pipeline:
+    with Pipeline({**values, "voxel.mode": "none"}) as pipeline:
         xyz = pipeline.process(sweep.cloud, imu=imu).cloud.xyz()
     assert np.abs(xyz - sweep.deskewed[sweep.valid]).max() < 0.005
 

@@ -23,7 +23,7 @@ def jumped(by, only_once=False):
 @pytest.mark.parametrize("by", [rigid((-20, 3, 0)), rigid((0, 0.3, 0)), rigid(rpy=(0, 0, 3.1))])
 def test_a_jump_warps_no_cloud_and_is_reported(backend, by, only_once):
     options = {"motion": jumped(by, only_once), "body_from_sensor": LIDAR.body_from_sensor}
-    with Pipeline({"backend": backend, "deskew.source": "odom"}) as pipeline:
+    with Pipeline({"backend": backend, "deskew.source": "odom", "voxel.mode": "none"}) as pipeline:
         for index in (0, 1):
             sweep = LIDAR.sweep(index)
             result = pipeline.process(sweep.cloud, **options)

@@ -117,7 +117,7 @@ class LidarOdometry(Memory):
         tracked = replace(self._tracker.track(sweep), fixed_frame=self.declared.gives)
         last, state = journey.state, self._tracker.state
         assert state is not None
-        journey.advance(frame, state, tracked, led=bool(forecast and forecast.led))
+        journey.advance(frame, state, tracked)
         journey.place(frame, self._mounts, state.time - last.time if last else 0.0)
         if self.declared.moves_points and sweep.applied is not None:
             motion, fault = self._found_motion(state)

@@ -55,8 +55,8 @@ class Journey:
         times = Times.of(anchor_ns, sweep.knots - sweep.middle + seconds, seconds)
         return self._guide.forecast(self.feeds, self.mount, times, self.state, self._max_gap)
 
-    def advance(self, frame: Frame, state: State, tracked: Odometry, led: bool) -> None:
-        self._guide.learn(frame, self.state, state, led)
+    def advance(self, frame: Frame, state: State, tracked: Odometry) -> None:
+        self._guide.learn(frame, self.state, state)
         self.state, self._tracked = state, tracked
 
     def place(self, frame: Frame, mounts: Mounts, seconds: float) -> None:

@@ -1,6 +1,6 @@
 """The aids together: the turn of the best one that has it, and the travel of the best for that."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,6 @@ class Forecast(NamedTuple):
     step: np.ndarray  # 4x4
     deviation: np.ndarray  # of the step, rotation first; inf for a travel that was not measured
     times: Times
-    led: bool  # wheels gave the travel
 
     @property
     def travels(self) -> bool:
@@ -54,6 +53,7 @@ class Guide:
         self._imu = Imu() if "imu" in declared else None
         self._sources: dict[str, Source] = {"imu": self._imu} if self._imu else {}
         self._readings: dict[str, Reading | None] = {}  # for the sweep that is being tracked
+        self._wheels: Reading | None = None  # of those, the wheels that give the travel
 
     @property
     def up(self) -> tuple[np.ndarray, float] | None:
@@ -69,43 +69,27 @@ class Guide:
         for_sweep: bool = True,
     ) -> Forecast | None:
         """`mount` is output_from_sensor. One that is `for_sweep` is followed by `learn`."""
-        readings = {}
+        readings: dict[str, Reading | None] = {}
         for name, feed in feeds.items():
             if name not in self._sources:
                 self._sources[name] = Wheels(name, name in self.declared)
             source = self._sources[name]
             readings[name] = source.read(feed, mount, times, last, max_gap)
-            if (
-                for_sweep
-                and readings[name] is None
-                and name in self.declared
-                and not source.problem
-            ):
+            if for_sweep and not (readings[name] or source.problem) and name in self.declared:
                 cause = feed.why_not(*times.span_ns())
                 source.problem = f"the odometry goes on without its {name} aid: {cause}"
+
+        turn = self._best(readings, _BEST_TURN, lambda source, _: source.turns)
+        travel = self._best(readings, _BEST_TRAVEL, _gives_travel)
         if for_sweep:
             self._readings = readings
-        found = {name: reading for name, reading in readings.items() if reading}
-        turns = [name for name in (*_BEST_TURN, *found) if name in found]
-        travels = [name for name in (*_BEST_TRAVEL, *found) if name in found]
-        turn = next((found[name] for name in turns if self._sources[name].turns), None)
-        if turn is None:
-            return None
-        for name in travels:
-            source = self._sources[name]
-            # An accelerometer is integrated by its own gyroscope.
-            if (
-                found[name].travel is not None
-                and source.travels
-                and (name != "imu" or source.turns)
-            ):
-                return _joined(turn, found[name], name != "imu")
-        return _joined(turn, None, False)
+            self._wheels = None if travel is readings.get("imu") else travel
+        return _joined(turn, travel) if turn else None
 
-    def learn(self, frame: Frame, last: State | None, state: State, led: bool) -> None:
+    def learn(self, frame: Frame, last: State | None, state: State) -> None:
         for name, reading in self._readings.items():
             source = self._sources[name]
-            source.learn(reading, last, state, led)
+            source.learn(reading, last, state, self._wheels)
             is_trusted = source.turns and source.travels
             used = "silent" if reading is None else "used" if is_trusted else "contradicts"
             if name in self.declared:
@@ -115,8 +99,25 @@ class Guide:
                 frame.warnings[f"odometry {name}"], source.problem = source.problem, ""
         self._readings = {}
 
+    def _best(
+        self,
+        readings: Mapping[str, Reading | None],
+        order: tuple[str, ...],
+        serves: Callable[[Source, Reading], object],
+    ) -> Reading | None:
+        for name in (*order, *readings):
+            if (reading := readings.get(name)) and serves(self._sources[name], reading):
+                return reading
+        return None
 
-def _joined(turn: Reading, travel: Reading | None, led: bool) -> Forecast:
+
+def _gives_travel(source: Source, reading: Reading) -> bool:
+    """An accelerometer is no better than the gyroscope that it is integrated by."""
+    is_turned_right = bool(source.turns) or not isinstance(source, Imu)
+    return reading.travel is not None and bool(source.travels) and is_turned_right
+
+
+def _joined(turn: Reading, travel: Reading | None) -> Forecast:
     """The body whose travel is known goes its way, but turned as the other says."""
     body = travel or turn
     (before, now), path = body.mounts, body.poses
@@ -132,11 +133,11 @@ def _joined(turn: Reading, travel: Reading | None, led: bool) -> Forecast:
 
     axes = turn.mounts[1][:3, :3]
     deviation = np.append(np.sqrt((axes @ turn.turn @ axes.T).diagonal()), [np.inf] * 3)
-    if body.travel is None or travel is None:
+    if travel is None or travel.travel is None:
         path[:, :3, 3] = 0.0
     else:
         lever = float(np.linalg.norm(now[:3, 3]) * deviation[:3].max())
-        deviation[3:] = np.sqrt((now[:3, :3] @ body.travel @ now[:3, :3].T).diagonal()) + lever
+        deviation[3:] = np.sqrt((now[:3, :3] @ travel.travel @ now[:3, :3].T).diagonal()) + lever
     deviation += np.abs(poses.log(before @ poses.inverse(now))).max()  # a joint has moved
     times = body.times
-    return Forecast(path[times.knots], path[times.step], deviation, times, led)
+    return Forecast(path[times.knots], path[times.step], deviation, times)

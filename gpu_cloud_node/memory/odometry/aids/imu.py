@@ -84,7 +84,9 @@ class Imu(Source):
                 travel = axes.T @ spread @ axes + EYE * (_MOUNT_ERROR * angle) ** 2
         return ImuReading(path, turn, travel, mounts, times, track, sums, prediction, own, spin_up)
 
-    def learn(self, reading: Reading | None, last: State | None, state: State, led: bool) -> None:
+    def learn(
+        self, reading: Reading | None, last: State | None, state: State, wheels: Reading | None
+    ) -> None:
         """A step that contradicts the LiDAR teaches nothing, and the velocity is found anew."""
         found = self._miss(reading, last, state)
         if not isinstance(reading, ImuReading) or not state.timely:
@@ -95,14 +97,18 @@ class Imu(Source):
         agrees = found is not None and self._judge(reading, *found)
         if self._translation is None:
             force = resting_force(track, reading.times.step_ns, reading.times.span_ns()[1])
-            self._translation = Translation(map_from_imu[:3, :3] @ force, unit_of(track))
+            force = map_from_imu[:3, :3] @ force
+            force = force if wheels is None else _without_thrust(force, wheels, state)
+            self._translation = Translation(force, unit_of(track))
         elif last and reading.prediction:
             self._translation.accept(reading.prediction)
             if not agrees:
                 self._translation.forget(velocity=found is not None or not last.timely)
         self._swing = max(_angle(reading.step), 0.9 * self._swing)
         if last and not state.lost:  # the first sweep's middle is not known before its velocity is
-            noise = _position_noise(state, led) + EYE * (_MOUNT_ERROR * self._swing) ** 2
+            noise = (
+                _position_noise(state, wheels is not None) + EYE * (_MOUNT_ERROR * self._swing) ** 2
+            )
             self._translation.correct(map_from_imu[:3, 3], noise)
         self.problem = self.problem or ("" if self.up else _NO_GRAVITY)
 
@@ -145,6 +151,15 @@ class Imu(Source):
 
 def _angle(step: np.ndarray) -> float:
     return float(np.linalg.norm(poses.log(step)[:3]))
+
+
+def _without_thrust(force: np.ndarray, wheels: Reading, state: State) -> np.ndarray:
+    """A robot is taken for level if the acceleration of its wheels can explain its tilt."""
+    picks = wheels.times.knots[[0, len(wheels.times.knots) // 2, -1]]
+    half, places = np.ptp(wheels.times.offsets[picks]) / 2, wheels.poses[picks, :3, 3]
+    thrust = np.linalg.norm((1, -2, 1) @ places) / half**2 if half else 0.0
+    level = (state.pose @ wheels.mounts[1])[:3, 2] * np.linalg.norm(force)
+    return level if np.linalg.norm(force - level) < 1.5 * thrust else force
 
 
 def _position_noise(state: State, led: bool) -> np.ndarray:

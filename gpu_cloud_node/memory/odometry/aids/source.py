@@ -113,8 +113,10 @@ class Source:
         """None if the samples do not cover the times. `mount` is output_from_sensor."""
         raise NotImplementedError
 
-    def learn(self, reading: Reading | None, last: State | None, state: State, led: bool) -> None:
-        """From where the LiDAR found the sweep. If `led`, wheels gave the tracker its travel."""
+    def learn(
+        self, reading: Reading | None, last: State | None, state: State, wheels: Reading | None
+    ) -> None:
+        """From where the LiDAR found the sweep. `wheels` gave the tracker its travel, if any."""
         raise NotImplementedError
 
     def _mounts(self, feed: Feed, mount: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

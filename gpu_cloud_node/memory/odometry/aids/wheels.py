@@ -33,7 +33,9 @@ class Wheels(Source):
         variances = (_BUMPS + np.repeat([_TURN.at(angle), _TRAVEL.at(way)], 3)) ** 2
         return Reading(path, np.diag(variances[:3]), np.diag(variances[3:]), mounts, times)
 
-    def learn(self, reading: Reading | None, last: State | None, state: State, led: bool) -> None:
+    def learn(
+        self, reading: Reading | None, last: State | None, state: State, wheels: Reading | None
+    ) -> None:
         if (found := self._miss(reading, last, state)) is None:
             return
         assert reading is not None
