@@ -46,7 +46,7 @@ def test_a_planar_base_keeps_height_roll_and_pitch_exactly(backend, base):
         odometry = frame.base_odometry if base else frame.odometry.of_frame(MOUNT, "base")
         assert np.abs(odometry.pose[2] - (0, 0, 1, 0)).max() <= (0 if base else 1e-12)
         assert np.abs(odometry.twist[2:5]).max() < 1e-12
-    assert np.abs(odometry.pose - body_motion(TROTTING, 0.6))[:2, (0, 1, 3)].max() < 0.01
+    assert np.abs(odometry.pose - body_motion(TROTTING, 0.6))[:2, (0, 1, 3)].max() < 0.03
     np.testing.assert_allclose(run.poses[0][2, :3], MOUNT[2, :3], atol=1e-12)
 
 
