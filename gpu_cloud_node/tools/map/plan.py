@@ -1,5 +1,6 @@
 """The site from above, as Nav2's map server reads it. It is pieced together from a rolling grid."""
 
+from collections import deque
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +15,11 @@ from .voxels import Voxels
 OCCUPIED, FREE, UNKNOWN = 100, 0, -1
 _MOST_CELLS = 500_000_000
 _SPARE = 256  # cells by which the site grows beyond what it needs, so that it seldom has to
-# What is known of a cell: the grid's last word, and whether it ever showed the floor there.
-_OPEN, _BLOCKED, _DROP, _FLOOR = map(np.uint8, (1, 2, 4, 8))
+_REFRESH = 8  # grids after which all their points are taken again, and not only the new cells'
+_ROUGH = 0.1  # m by which a floor's far returns stray from it
+# What is known of a cell: the grid's last word; whether it ever showed the floor there; and whether
+# the cell was free when the sensor was nearer, and was blocked only as that moved off.
+_OPEN, _BLOCKED, _DROP, _FLOOR, _LATE = map(np.uint8, (1, 2, 4, 8, 16))
 
 
 class Plan(NamedTuple):
@@ -45,8 +49,10 @@ class Patchwork:
         self._resolution, self._obstacles = resolution, Voxels(resolution)
         self._cells, self._first = np.zeros((1, 1), np.uint8), np.zeros(2, int)  # row and column
         self._last = np.empty((0, 0), np.int8), self._first  # the grid before, and its first cell
+        self._way: deque[np.ndarray] = deque(maxlen=200)
+        self._grids = 0
 
-    def add(self, grid: OccupancyGrid, remembered: Cloud) -> None:
+    def add(self, grid: OccupancyGrid, remembered: Cloud, position: np.ndarray) -> None:
         """Follows the grid's changes, as it knows nothing of a place that it returns to."""
         now, first = grid.data, np.rint(np.array(grid.origin)[::-1] / self._resolution).astype(int)
         self._grow(first, first + now.shape)
@@ -56,9 +62,13 @@ class Patchwork:
         self._last = now, first
 
         cells = self._cells[_part(first - self._first, now.shape, self._cells.shape)]
-        at = np.nonzero(now != before)
-        old, is_free = cells[at], now[at] == FREE
-        new = (old & _FLOOR) | is_free * (_OPEN | _FLOOR) | (now[at] == OCCUPIED) * _BLOCKED
+        changed = now != before
+        at = np.nonzero(changed)
+        old, is_free, is_blocked = cells[at], now[at] == FREE, now[at] == OCCUPIED
+        new = (old & _FLOOR) | is_free * (_OPEN | _FLOOR) | is_blocked * _BLOCKED
+        self._way.append(position[1::-1] / self._resolution)
+        marked = np.flatnonzero(is_blocked & (old & _OPEN > 0))
+        new[marked[self._was_nearer(np.transpose(at)[marked] + first)]] |= _LATE
         # From afar, a low obstacle looks like floor.
         stays = is_free & (before[at] == UNKNOWN) & (old & _BLOCKED > 0)
         cells[at] = np.where(stays, old, new)
@@ -66,7 +76,11 @@ class Patchwork:
         points, is_drop = remembered.xyz(), remembered.to_numpy()["drop"] > 0
         cells[now == OCCUPIED] &= ~_DROP
         self._cells[self._places(points[is_drop])] |= _DROP
-        self._obstacles.add(points[~is_drop].astype(np.float64))
+        taken, self._grids = ~is_drop, self._grids + 1
+        if self._grids % _REFRESH:
+            places = np.transpose(self._places(points)) + self._first - first
+            taken &= changed.take(places @ [now.shape[1], 1], mode="clip")
+        self._obstacles.add(points[taken].astype(np.float64))
 
     def plan(self, site: Voxels, offset: np.ndarray) -> Plan:
         """Without the obstacles that `site` no longer holds. `offset` is added to positions."""
@@ -74,6 +88,9 @@ class Patchwork:
         stayed = site.holds(points)
         places = np.ravel_multi_index(self._places(points), cells.shape, "clip")
         places, which = np.unique(places, return_inverse=True)
+        # Far returns from a floor are rough, and a sensor that moves off never corrects them.
+        late = np.flatnonzero(cells.flat[places[which]] & _LATE)
+        stayed[late] &= ~(np.abs(points[late, 2] - site.floor_at(points[late])) < _ROUGH)
         share = np.bincount(which, stayed) / np.bincount(which)
         # Where the floor was seen, the little that is left of a passer-by is no obstacle.
         moved = places[share <= np.where(cells.flat[places] & _FLOOR, 1 / 3, 0)]
@@ -86,6 +103,12 @@ class Patchwork:
         low, high = np.array([one[[0, -1]] if len(one) else (0, 0) for one in known]).T
         corner = (self._first + low)[::-1] * self._resolution + offset[:2]
         return Plan(values[_part(low, high + 1 - low, values.shape)], corner, self._resolution)
+
+    def _was_nearer(self, places: np.ndarray) -> np.ndarray:
+        nearest = np.full(len(places), np.inf)
+        for position in self._way:
+            np.minimum(nearest, distances := np.hypot(*(places - position).T), out=nearest)
+        return (distances - nearest) * self._resolution > 1  # type: ignore[no-any-return]
 
     def _places(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
         places = np.floor(points[:, 1::-1] / self._resolution).astype(int) - self._first

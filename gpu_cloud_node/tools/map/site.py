@@ -47,7 +47,7 @@ class Site:
         if sweep.is_skewed or not self._is_new(sweep):
             return
         if self._last is None:
-            self._offset = np.round(sweep.pose[:3, 3], -3)
+            self._offset = np.round(sweep.pose[:3, 3])
         self._last = sweep
         self.path.append(sweep.pose[:3, 3].copy())
         scans: list[Scan | None] = [None] * (max(sweep.sensors) + 1)
@@ -63,7 +63,7 @@ class Site:
                 self.sights += 1
         result = self._grid.merge(scans, ground=False)
         if result.grid is not None:
-            self._patchwork.add(result.grid, result.cloud)
+            self._patchwork.add(result.grid, result.cloud, self.path[-1] - self._offset)
 
     def end(self) -> None:
         """A sweep that could not be deskewed would double the walls, so it serves only alone."""

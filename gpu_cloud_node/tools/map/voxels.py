@@ -7,6 +7,7 @@ import numpy as np
 from .sight import REACH, Witness
 
 _SIDE = 128  # of a tile, in voxels
+_BLOCK = 8  # voxels along the side of a patch of floor
 _LAYERS = 1 << 17  # a key is a voxel's column in its tile times this, plus its layer
 # A voxel's values: its point from the tile's corner; the number of sweeps that hit it; the first of
 # those, and its spot on the robot in that sweep; and the votes.
@@ -35,7 +36,7 @@ class Tile:
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         places = np.searchsorted(self.keys, keys)
-        return places, np.searchsorted(self.keys, keys, "right") > places
+        return places, np.append(self.keys, np.int32(-1)).take(places) == keys
 
     def moved(self) -> np.ndarray:
         hits, first, _, seen, below, above = self.values[_HITS:]
@@ -107,6 +108,17 @@ class Voxels:
             held[rows] = self._tiles.get(place, Tile()).find(keys)[1]
         return held
 
+    def floor_at(self, points: np.ndarray) -> np.ndarray:
+        """The z under which a quarter of the voxels near each point lie; NaN if there are none."""
+        floors = np.full(len(points), np.nan)
+        for place, keys, rows in self._by_tile(points):
+            tile = self._tiles.get(place, Tile())
+            blocks, wanted, z = _block(tile.keys), _block(keys), tile.values[2]
+            order = np.lexsort((z, blocks))
+            start, end = (np.searchsorted(blocks[order], wanted + more) for more in (0, 1))
+            floors[rows[start < end]] = z[order[(start + (end - start) // 4)[start < end]]]
+        return floors
+
     def points(self) -> np.ndarray:
         parts = [one.values[_XYZ].T + self._corner(at) for at, one in sorted(self._tiles.items())]
         return np.concatenate([np.empty((0, 3)), *parts])
@@ -126,3 +138,8 @@ class Voxels:
         ends = np.flatnonzero(np.diff(x[order]) | np.diff(y[order])) + 1
         for rows in filter(len, np.split(order, ends)):
             yield (int(x[rows[0]]), int(y[rows[0]])), keys[rows], rows
+
+
+def _block(keys: np.ndarray) -> np.ndarray:
+    x, y = np.divmod(keys // _LAYERS, _SIDE)
+    return x // _BLOCK * _SIDE + y // _BLOCK  # type: ignore[no-any-return]
