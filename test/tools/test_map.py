@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 import yaml
 
-from gpu_cloud_node import Cloud
+from gpu_cloud_node import Cloud, OccupancyGrid
 from gpu_cloud_node.formats import Style, read_file, write_file
 from gpu_cloud_node.geometry import to_quaternion
 from gpu_cloud_node.tools.map import command as map_command
 from gpu_cloud_node.tools.map.picture import draw_map
+from gpu_cloud_node.tools.map.plan import Patchwork
+from gpu_cloud_node.tools.map.voxels import Voxels
 from gpu_cloud_node.tools.simulation import (
     EPOCH_NS,
     Arc,
@@ -149,10 +151,28 @@ def test_by_a_late_tf_with_two_sensors(cli):
     check(Path("site"))
 
 
-def test_by_viewpoints_in_utm(cli):
+def test_by_viewpoints_in_utm(cli, backend):
     offset = np.array([500_000.0, 5_400_000.0, 300.0])
-    assert cli(folder("in", sweeps(), offset), "site", "--viewpoint", "pose").status == 0
-    check(Path("site"), offset)
+    run = partial(cli, folder("in", sweeps(), offset), "--viewpoint=pose")
+    assert run(backend, backend=backend).status == 0
+    check(Path(backend), offset)
+    if backend != "numpy":
+        run("numpy")
+        for name in ("cloud.pcd", "map.pgm", "map.yaml"):
+            assert Path(backend, name).read_bytes() == Path("numpy", name).read_bytes()
+
+
+@pytest.mark.parametrize(("z", "x", "value"), [(0.03, 20, 0), (0.14, 20, 100), (0.03, 3, 100)])
+def test_a_rough_return_counts_only_if_the_floor_was_not_seen_from_nearer(z, x, value):
+    site, patchwork, floor = Voxels(0.1), Patchwork(0.1), area(0, 0, 1.6, 1.6)
+    mark = np.array([(0.55, 0.55, z, 0)], [(name, "f4") for name in ("x", "y", "z", "drop")])
+    site.add(np.vstack([np.c_[floor, 0 * floor[:, 0] - 0.01], [0.55, 0.55, z]]))
+    for position, marked in ((5, 0), (x, 1)):
+        data = np.zeros((16, 16), np.int8)
+        data[5, 5] = 100 * marked
+        grid, cloud = OccupancyGrid(data, (0, 0), 0.1), Cloud.from_numpy(mark[:marked])
+        patchwork.add(grid, cloud, np.array([position, 0, 1]))
+    assert patchwork.plan(site, np.zeros(3)).cells[5, 5] == value
 
 
 def test_a_target_frame_that_is_fixed_gives_the_poses_and_a_missing_one_nothing(cli):

@@ -16,6 +16,7 @@ OCCUPIED, FREE, UNKNOWN = 100, 0, -1
 _MOST_CELLS = 500_000_000
 _SPARE = 256  # cells by which the site grows beyond what it needs, so that it seldom has to
 _REFRESH = 8  # grids after which all their points are taken again, and not only the new cells'
+_NARROW = 0.2  # m; such a gap in an obstacle is not free, but lies between two beams
 _ROUGH = 0.1  # m by which a floor's far returns stray from it
 # What is known of a cell: the grid's last word; whether it ever showed the floor there; and whether
 # the cell was free when the sensor was nearer, and was blocked only as that moved off.
@@ -98,7 +99,9 @@ class Patchwork:
         cells.flat[moved] = (cells.flat[moved] & _FLOOR > 0) * _OPEN
 
         values = np.full(cells.shape, UNKNOWN, np.int8)
-        values[cells & _OPEN > 0], values[cells & _BLOCKED > 0] = FREE, OCCUPIED
+        blocked, reach = cells & _BLOCKED > 0, round(_NARROW / 2 / self._resolution)
+        values[(cells & _OPEN > 0) & _spread(~_spread(blocked, reach), reach)] = FREE
+        values[blocked] = OCCUPIED
         known = [np.flatnonzero((values != UNKNOWN).any(axis=axis)) for axis in (1, 0)]
         low, high = np.array([one[[0, -1]] if len(one) else (0, 0) for one in known]).T
         corner = (self._first + low)[::-1] * self._resolution + offset[:2]
@@ -122,6 +125,14 @@ class Patchwork:
                     f"the 2D map would exceed {_MOST_CELLS:,} cells; raise grid.resolution"
                 )
             self._cells, self._first = np.pad(self._cells, margins.T), self._first - margins[0]
+
+
+def _spread(mask: np.ndarray, reach: int) -> np.ndarray:
+    mask = mask.copy()
+    for view in (mask, mask.T) * reach:
+        view[1:] |= view[:-1]
+        view[:-1] |= view[1:]
+    return mask
 
 
 def _part(first: np.ndarray, shape: tuple[int, ...], whole: tuple[int, ...]) -> tuple[slice, ...]:

@@ -9,6 +9,8 @@ REACH = 60.0  # m; farther out the rays are too far apart to show that a place i
 _FANS = 720  # around the vertical
 _ROW = np.float32(np.radians(0.125))
 _MOST_ROWS_APART = 40  # a ray says nothing of a direction farther from it than this
+_CLOSE = 0.05  # m; a ray farther above a point may be passing over the shelf that it is on
+_EITHER_SIDE = 0.34
 _THIN = 6  # a sight of a thin pole counts this many times, as most sweeps' rays slip past it
 
 
@@ -60,7 +62,7 @@ class Witness:
     def judge(self, offsets: np.ndarray) -> np.ndarray:
         """Votes (3, N) on places (3, N) from the sensor: seen, passed below, and passed above.
 
-        A ray that passes has to come within the noise, and all rays around it have to go on too.
+        A ray that passes has to come close, and all rays within the noise have to go on too.
         """
         fans, rows, ranges = _polar(*offsets)
         rows -= self._first
@@ -71,13 +73,16 @@ class Witness:
 
         own, margins = pixels(rows, fans), _margin(ranges)
         beyond = np.where(ranges < REACH, self._nearest.take(own) - ranges, np.float32(np.nan))
-        votes = np.zeros(offsets.shape, np.uint8)
+        votes = np.zeros(offsets.shape, np.float32)
         votes[0] = (np.abs(beyond) <= margins) * (1 + (_THIN - 1) * self._thin.take(own).view("u1"))
         some = np.flatnonzero(beyond > margins)
         rows, fans, ends = rows[some], fans[some], ranges[some] + margins[some]
         noise = (0.04 / np.maximum(ranges[some], 0.1) + 0.002) / _ROW  # in rows
+        close = np.minimum(noise, _CLOSE / _ROW / np.maximum(ranges[some], 0.1))
         around = np.minimum(*(self._nearest.take(pixels(rows + n, fans)) for n in (-noise, noise)))
-        votes[1:, some] = (self._gaps.take(own[some], axis=1) <= noise) & (around > ends)
+        gaps = self._gaps.take(own[some], axis=1)
+        # A ray in the place's own pixel may pass on either side.
+        votes[1:, some] = ((gaps <= close) & (around > ends)) * np.where(gaps, 1, _EITHER_SIDE)
         return votes
 
 

@@ -42,7 +42,7 @@ class Tile:
         hits, first, _, seen, below, above = self.values[_HITS:]
         # Rays pass close by one side of any floor or shelf, but never by both.
         both = np.minimum(below, above)
-        moved = (below + above >= 2) & (both > seen / 4) & (both > (below + above) / 8)
+        moved = (both >= 1) & (both > seen / 6) & (both > (below + above) / 8)
         # No ray fits between the floor and a foot. It goes with the leg that it appeared with.
         joined = (np.diff(self.keys) <= 2) & (np.diff(first) == 0)
         for _ in range(4):

@@ -1,4 +1,8 @@
-"""One frame before and after the pipeline, in the output's frame, or its outputs side by side."""
+"""One frame before and after the pipeline, in the output's frame, or its outputs side by side.
+
+docs/before_after.png is `Lidar(path=Drive(), beams=128, columns=2048, noise=0.02).sweep(85)`, with
+a leaf of 0.4, `ground.mode: plane`, and a crop box from (-25, -12, -2.4) to (25, 12, 5).
+"""
 
 from pathlib import Path
 
