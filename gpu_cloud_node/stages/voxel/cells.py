@@ -58,6 +58,19 @@ def centroids(xyz: np.ndarray, groups: Groups, leaf: Leaf, datatype: int) -> np.
 
 def nearest(xyz: np.ndarray, groups: Groups, leaf: Leaf, datatype: int) -> np.ndarray:
     """Each voxel's point nearest to its centroid; of equally near ones, the first."""
+    if 2 * len(groups.first) <= len(groups.voxel):
+        return _nearest(xyz, groups, leaf, datatype)
+    # With a fine leaf most points are alone in their voxels, and need no centroid.
+    crowded = groups.size > 1
+    places = np.flatnonzero(crowded.take(groups.voxel))
+    voxel = (np.cumsum(crowded) - 1).take(groups.voxel.take(places))
+    some = Groups(voxel, np.searchsorted(places, groups.first[crowded]), groups.size[crowded])
+    chosen = groups.first.copy()
+    chosen[crowded] = places.take(_nearest(xyz.take(places, axis=1), some, leaf, datatype))
+    return chosen
+
+
+def _nearest(xyz: np.ndarray, groups: Groups, leaf: Leaf, datatype: int) -> np.ndarray:
     centres = centroids(xyz, groups, leaf, datatype)
     distance = squared_length(xyz - centres.take(groups.voxel, axis=1))
     least = groups.reduce(np.minimum, [(groups.voxel, distance)], np.inf)
