@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from .stage import CloudStage, FrontStage, PointStage, Stage, Values
 
 MAX_INPUTS = 8
 DEFAULT_OUTPUT = "output"
+PLACING_STAGES = ("filter", "transform", "crop")  # the point stages that drop or move points
 
 Layouts = tuple[Layout | None, ...]  # by place in the merge; None for an input never seen
 
@@ -112,6 +114,12 @@ class Branch:
     reviewers: tuple[Stage, ...]  # the stages that have a `review`, once each
     counters: tuple[str, ...]
     warnings: tuple[str, ...]
+
+    @cached_property
+    def placing(self) -> tuple[Any, ...]:
+        """All of it that decides which points the point stages leave, and where."""
+        settings = {k: v for k, v in self.context.settings.items() if k.startswith(PLACING_STAGES)}
+        return settings, self.uses_front, self.context.rows.datatype
 
 
 @dataclass(slots=True)

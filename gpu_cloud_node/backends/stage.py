@@ -109,6 +109,15 @@ class CloudStage(Stage):
     def __init__(self, context: Context) -> None:
         raise NotImplementedError
 
+    def preview(self, points: Points) -> None:
+        """On NumPy: a look at the points before any cloud stage runs.
+
+        Outputs that have the same points then have the same `points.shared`, to do such work once.
+        """
+
+    def launch_preview(self, graph: Graph) -> None:
+        """The same on CUDA, with `graph.shared`. The points have no list yet."""
+
     def run(self, points: Points) -> None:
         """On NumPy."""
         raise NotImplementedError

@@ -13,6 +13,7 @@ from ...cloud import Cloud
 from ..device import Device
 from ..job import DEFAULT_OUTPUT, Job
 from ..stage import Stage, Values
+from ..twins import first_twins
 from .graph import Launch
 from .memory import PinnedBuffer, never_collect
 from .module import Module, capture
@@ -136,7 +137,8 @@ class CudaBackend:
         self.workspace.device.free()
 
     def _program(self, job: Job) -> Program:
-        key = (job.has_depth, any(job.front_values), *[own.branch for own in job.branches])
+        branches = [own.branch for own in job.branches]
+        key = (job.has_depth, any(job.front_values), first_twins(job), *branches)
         program = self._programs.get(key)
         if program is None or job.points * program.row_size > self.workspace.row_bytes:
             size = job.points * max(own.branch.context.rows.size for own in job.branches)

@@ -63,6 +63,7 @@ class Graph:
     def __init__(self, workspace: Workspace, block: StructBlock, name: str, number: int) -> None:
         self.workspace, self.block, self.name = workspace, block, name
         self.capacity = workspace.capacity
+        self.number = number  # among the frame's outputs
         self.structs = workspace.structs
         self.stage = ""  # the name under which launches are profiled
         self.launches: list[Launch] = []
@@ -83,6 +84,7 @@ class Graph:
         self.inputs: Any = None  # the table of point_stages.cu's Input
         self.leaders = np.uint64(0)  # after the voxel stage: each point's voxel, or -1
         self.heights = np.uint64(0)  # after the ground stage: each point's height, as floats
+        self.shared: dict[Any, Any] = {}  # see `CloudStage.preview`
         self._lists = 0
         self._parts: tuple[Any, Any] | None = None
 

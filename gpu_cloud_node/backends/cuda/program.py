@@ -7,6 +7,7 @@ import numpy as np
 
 from ..job import Branch, Job
 from ..stage import Writer
+from ..twins import first_twins
 from .depth import Unprojection
 from .graph import Graph, Launch, StructBlock
 from .workspace import Workspace
@@ -40,7 +41,11 @@ class Program:
             self._moved = np.uint64(workspace.array("moved", 24 * workspace.capacity, 0))
             arguments = np.uint64(self.block.address(self._table)), self._moved
             launches.append(Launch("front", "shared_front", arguments, rows=len(job.scans)))
-        self._branches = [self._add(own.branch, n) for n, own in enumerate(job.branches)]
+        shared: list[dict[Any, Any]] = [{} for _ in job.branches]
+        self._branches = [
+            self._add(own.branch, number, shared[twin])
+            for number, (own, twin) in enumerate(zip(job.branches, first_twins(job)))
+        ]
         self.launches = (*launches, *(x for graph, _ in self._branches for x in graph.launches))
         self.captured: Any = None  # the backend's CUDA graph of the launches
 
@@ -77,9 +82,11 @@ class Program:
             for hook in graph.after:
                 hook(job, own)
 
-    def _add(self, branch: Branch, number: int) -> tuple[Graph, list[tuple[int, str, Writer]]]:
+    def _add(
+        self, branch: Branch, number: int, shared: dict[Any, Any]
+    ) -> tuple[Graph, list[tuple[int, str, Writer]]]:
         graph = Graph(self._workspace, self.block, branch.name, number)
-        graph.inputs, rows = self._table, branch.context.rows
+        graph.inputs, graph.shared, rows = self._table, shared, branch.context.rows
         graph.branch.row_size, graph.branch.xyz = rows.size, rows.layout.xyz
         graph.branch.uses_front = branch.uses_front
         chains = self.block.add(graph.structs["PointStages"] * len(self._inputs))
@@ -92,6 +99,9 @@ class Program:
         graph.launch(
             "point_stages", graph.points, self._table, chains, self._moved, rows=len(chains)
         )
+        for cloud_stage in branch.cloud_stages:
+            graph.stage = cloud_stage.NAME
+            cloud_stage.launch_preview(graph)
         for cloud_stage in branch.cloud_stages:
             graph.stage = cloud_stage.NAME
             cloud_stage.launch(graph)

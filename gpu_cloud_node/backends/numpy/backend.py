@@ -1,12 +1,14 @@
 """Runs a job's stages on the CPU."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from ...cloud.depth import DepthCloud
 from ...cloud.scan import Scan
 from ..job import Job
+from ..twins import first_twins
 from .points import BLOCK_POINTS, Block, Front, InputPoints, Points, blocks
 
 
@@ -23,9 +25,12 @@ class NumpyBackend:
         for own in job.branches:
             own.outcome.counts = dict.fromkeys(own.branch.counters, 0)
         with np.errstate(all="ignore"):  # NaN and overflow are data here, handled by each stage
-            survivors = _run_point_stages(job)
-            for own in job.branches:
-                points = Points(survivors.pop(0), job, own)
+            twins = first_twins(job)
+            survivors, shared = _run_point_stages(job, twins), _for_each(twins)
+            for own, twin in zip(job.branches, twins):
+                points = Points(survivors.pop(0), job, own, shared[twin])
+                for stage in own.branch.cloud_stages:
+                    stage.preview(points)
                 for stage in own.branch.cloud_stages:
                     stage.run(points)
 
@@ -36,7 +41,7 @@ def _as_rows(scan: Scan, edge_angle: float) -> Scan:
     return scan._replace(cloud=scan.cloud.to_host())
 
 
-def _run_point_stages(job: Job) -> list[list[Block]]:
+def _run_point_stages(job: Job, twins: tuple[int, ...]) -> list[list[Block]]:
     """For each branch, what is left of each block of each input."""
     shared = sum(own.branch.uses_front for own in job.branches) > 1
     survivors: list[list[Block]] = [[] for _ in job.branches]
@@ -44,9 +49,10 @@ def _run_point_stages(job: Job) -> list[list[Block]]:
     for place, (scan, values) in enumerate(zip(job.scans, job.front_values)):
         steps = [(stage, values[stage.NAME]) for stage in job.front if stage.NAME in values]
         for part in _in_blocks(scan):
-            front = Front(part, steps, shared)
-            for own, left in zip(job.branches, survivors):
+            front, done = Front(part, steps, shared), _for_each(twins)
+            for own, twin, left in zip(job.branches, twins, survivors):
                 points = InputPoints(front, own.branch.uses_front, own.outcome.counts)
+                points.shared = done[twin]
                 for stage in own.branch.point_stages[place]:
                     stage.run(points, own.values[place].get(stage.NAME))
                 points.turns.clear()  # they refer to `points`, and a cycle would keep it alive
@@ -55,6 +61,10 @@ def _run_point_stages(job: Job) -> list[list[Block]]:
                 left.append(Block(points.xyz, index, points.rows, too_close, points.masked))
             first += len(part.cloud)
     return survivors
+
+
+def _for_each(twins: tuple[int, ...]) -> list[dict[Any, Any]]:
+    return [{} for _ in twins]
 
 
 def _in_blocks(scan: Scan) -> list[Scan]:

@@ -81,6 +81,7 @@ class InputPoints:
         # the coordinates of those that a shape on the robot has removed.
         self.too_close: InputPoints | None = None
         self.masked: list[np.ndarray] = []
+        self.shared: dict[Any, Any] = {}  # with the outputs that keep the same points
         self._in_sensor: np.ndarray | None = None
 
     @property
@@ -113,7 +114,10 @@ class Block:
 class Points:
     """The points that are left of all inputs. Stages set `is_ground`, `height` and `stand_in`."""
 
-    def __init__(self, left: Sequence[Block], job: Job, own: BranchJob) -> None:
+    def __init__(
+        self, left: Sequence[Block], job: Job, own: BranchJob, shared: dict[Any, Any]
+    ) -> None:
+        self.shared = shared  # see `CloudStage.preview`
         self.job, self.own, self.counts = job, own, own.outcome.counts
         self.xyz = joined([block.xyz for block in left], axis=1)
         self.index = joined([block.index for block in left])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...backends.cuda.graph import Graph
-from ...backends.job import BranchJob, Context, Job, Outcome
+from ...backends.job import Context, Outcome
 from ...backends.numpy.points import Points
 from ...backends.numpy.vectors import transform
 from ...backends.stage import CloudStage, Values
@@ -15,7 +15,7 @@ from ...parameter import FAR, LENGTH, choice
 from ...parameter import Parameter as P
 from . import base, cells, links, plane, surface, terrain
 from .height import HeightMode
-from .upright import Found, Upright
+from .upright import Found, Upright, UprightOnDevice
 
 _MODES: dict[str, Any] = {
     "height": HeightMode,
@@ -76,29 +76,38 @@ class Ground(CloudStage):
         self.enabled = self.name != "none"
         if self.enabled:
             self.mode = _MODES[self.name](context)
+        # Voxels that only choose among the points leave the terrain to be found in all of them,
+        # once for all outputs. What removes noise has to come first, and so do centroids.
+        voxels = settings["voxel.mode"] if context.output_type == "cloud" else "none"
+        chosen = voxels in ("first", "nearest") and settings["voxel.min_points"] <= 1
+        unchanged = (voxels == "none" or chosen) and settings["outliers.mode"] == "none"
+        self.early = self.name == "terrain" and unchanged
+        self.key = tuple(item for item in settings.items() if item[0].startswith("ground."))
+
+    def preview(self, points: Points) -> None:
+        if self.early and self.key not in points.shared:
+            points.shared[self.key] = self._find(points)
+        if self.early:
+            _label(points, points.shared[self.key])
 
     def run(self, points: Points) -> None:
-        upright = Upright.of(points.job, points.own)
-        xyz = transform(points.xyz.astype(np.float64, copy=False), upright.rotation, shift=False)
-        found = self.mode.find(xyz, upright)
-        if found is None:
-            found = Found(np.zeros(len(points), bool), xyz[2] - upright.fallback_z, {})
-        points.is_ground, heights, details = found
-        points.height = heights.astype(np.float32)
-        points.own.outcome.details.update(details)
+        if not self.early:
+            _label(points, self._find(points))
+
+    def launch_preview(self, graph: Graph) -> None:
+        if self.early and self.key not in graph.shared:
+            upright = UprightOnDevice(graph)
+            graph.shared[self.key] = upright, self.mode.launch_surface(graph, upright.struct)
 
     def launch(self, graph: Graph) -> None:
-        struct, graph.heights = graph.struct("Upright"), graph.array("height", 4)
-        read = self.mode.launch(graph, struct)
-        upright: Upright
-
-        def before(job: Job, own: BranchJob) -> None:
-            nonlocal upright
-            upright = Upright.of(job, own)
-            upright.write(struct)
-
-        graph.before.append(before)
-        graph.after.append(lambda job, own: own.outcome.details.update(read(upright)))
+        graph.heights = graph.array("height", 4)
+        if self.early:
+            upright, launch_labels = graph.shared[self.key]
+            read = launch_labels(graph)
+        else:
+            upright = UprightOnDevice(graph)
+            read = self.mode.launch(graph, upright.struct)
+        graph.after.append(lambda job, own: own.outcome.details.update(read(upright.current)))
 
     def review(self, outcome: Outcome) -> None:
         if "sensor_height" not in outcome.details:
@@ -106,3 +115,19 @@ class Ground(CloudStage):
             outcome.warnings.append(
                 f"{_NOT_FOUND[self.name]}{height}, and that ground.up points up in the output frame"
             )
+
+    def _find(self, points: Points) -> Found:
+        upright = Upright.of(points.job, points.own)
+        xyz = points.xyz
+        if upright.rotation is not None or self.name != "terrain":  # which needs no float64 copy
+            xyz = transform(xyz.astype(np.float64, copy=False), upright.rotation, shift=False)
+        found: Found | None = self.mode.find(xyz, upright)
+        if found is None:
+            heights = xyz[2].astype(np.float64) - upright.fallback_z
+            found = Found(np.zeros(len(points), bool), heights, {})
+        return found
+
+
+def _label(points: Points, found: Found) -> None:
+    points.is_ground, points.height = found.is_ground, found.heights.astype(np.float32, copy=False)
+    points.own.outcome.details.update(found.details)

@@ -21,6 +21,7 @@ SHARED struct Low {
   int inner, outer;   // the same, or the ones after those if they are too near to show a slope
   float height, slope, least_slope, greatest_slope;  // relative to the base
   Slope plane;
+  int lift_sum, lift_count;  // of the heights of the points near that plane
 };
 
 SHARED struct PolarGrid {
@@ -32,7 +33,7 @@ SHARED struct PolarGrid {
 };
 
 // See limits.py.
-SHARED struct TerrainLimits { float band, foot, depth, rise, step, roughness, bend, slope; };
+SHARED struct TerrainLimits { float band, foot, depth, noise, rise, step, roughness, bend, slope; };
 
 SHARED struct TerrainReport {
   Slope base;
@@ -117,7 +118,7 @@ KERNEL cells_clear(const PolarGrid grid) {
 }
 
 KERNEL cells_lowest(const Points w, const Upright* upright, const PolarGrid grid) {
-  FOR_EACH(place, *w.length) {
+  FOR_EACH_KEPT(place, w) {
     const Located p = locate(about_sensor(w, *upright, place));
     atomicMin(&grid.keys[p.cell], (u64)((int)p.z + Z_OFFSET) << 32 | place);
   }
@@ -125,7 +126,7 @@ KERNEL cells_lowest(const Points w, const Upright* upright, const PolarGrid grid
 
 KERNEL cells_tops(const Points w, const Upright* upright, const PolarGrid grid,
                   const TerrainLimits* limits) {
-  FOR_EACH(place, *w.length) {
+  FOR_EACH_KEPT(place, w) {
     const Located p = locate(about_sensor(w, *upright, place));
     const float above = p.z - z_of(grid.keys[p.cell]);
     if (above > RISER && above < HEADROOM + HEADROOM_GROWTH * p.range) {
@@ -136,7 +137,7 @@ KERNEL cells_tops(const Points w, const Upright* upright, const PolarGrid grid,
 }
 
 KERNEL cells_risers(const Points w, const Upright* upright, const PolarGrid grid) {
-  FOR_EACH(place, *w.length) {
+  FOR_EACH_KEPT(place, w) {
     const Located p = locate(about_sensor(w, *upright, place));
     if (below_top(grid, p) > RISER + RISER_GROWTH * p.range) grid.lows[p.cell].stepped = true;
   }

@@ -25,7 +25,7 @@ HEADROOM, HEADROOM_GROWTH = 0.6 * UNITS, 0.04
 # Two points in a column that lie farther apart in height than this are on an upright face. The
 # limit grows with range, as the columns do.
 RISER, RISER_GROWTH = 0.05 * UNITS, 0.004
-NO_TOP = -(1 << 30)
+NO_TOP = -(1 << 30)  # for a column with no point over `RISER` above its cell's low
 CONSTANTS = {
     "GRID_UNITS": UNITS,
     "SECTORS": SECTORS,
@@ -92,9 +92,11 @@ class Lows(NamedTuple):
         return grid.reshape(SECTORS, RINGS)
 
 
-def locate(local: np.ndarray) -> Located:
-    """`local` is (3, N) about the sensor, in metres."""
-    x, y, z = np.rint((local.astype(np.float32) * UNITS).clip(-FARTHEST, FARTHEST))
+def locate(xyz: np.ndarray, sensor: tuple[float, float, float]) -> Located:
+    local = np.subtract(xyz, np.array(sensor)[:, None], out=np.empty(xyz.shape, np.float32))
+    local *= UNITS
+    np.fmin(np.fmax(local, -FARTHEST, out=local), FARTHEST, out=local)  # NaN too
+    x, y, z = np.rint(local, out=local)
     distance = np.sqrt(x * x + y * y)
     # From 0 to 4 around the sensor, as an angle would go, but without trigonometry.
     side = y / np.maximum(np.abs(x) + np.abs(y), 1)
@@ -107,7 +109,7 @@ def locate(local: np.ndarray) -> Located:
 
 
 def find_lows(points: Located, rise: float) -> tuple[Lows, np.ndarray]:
-    """The lows, and for each column its highest z, if that is over `RISER` above its cell's low."""
+    """The lows, and how far each point lies under the top of its column."""
     z = points.z.astype(np.int32)
     keys = np.full(CELLS, _NO_POINT)
     np.minimum.at(keys, points.cell, (z.astype(np.int64) << 32) + np.arange(len(z)))
@@ -117,19 +119,16 @@ def find_lows(points: Located, rise: float) -> tuple[Lows, np.ndarray]:
     np.maximum.at(tops, points.column.take(raised), z.take(raised))
     bare, stepped = np.ones(CELLS, bool), np.zeros(CELLS, bool)
     bare[points.cell.take(raised[above.take(raised) > rise])] = False
-    stepped[points.cell[below_top(points, tops) > RISER + RISER_GROWTH * points.range]] = True
+    below_top = tops.take(points.column).astype(np.float32) - points.z
+    stepped[points.cell[below_top > RISER + RISER_GROWTH * points.range]] = True
 
     cells = np.flatnonzero(keys != _NO_POINT)
     lowest = keys[cells] & 0xFFFFFFFF
     # Range noise spreads a wall over the columns before and behind.
     top = tops.take(points.column[lowest] + np.array([[-1], [0], [1]]), mode="clip").max(axis=0)
     x, y, low, distance = (values[lowest] for values in points[:4])
-    return Lows(cells, x, y, low, distance, bare[cells], top - low > rise, stepped[cells]), tops
-
-
-def below_top(points: Located, tops: np.ndarray) -> np.ndarray:
-    """How far each point lies under the top of its column."""
-    return tops.take(points.column).astype(np.float32) - points.z
+    standing = top - low > rise
+    return Lows(cells, x, y, low, distance, bare[cells], standing, stepped[cells]), below_top
 
 
 def heights(plane: np.ndarray, x: np.ndarray, y: np.ndarray, z: np.ndarray) -> np.ndarray:

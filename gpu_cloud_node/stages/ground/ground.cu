@@ -9,9 +9,13 @@ SHARED struct Upright {
   float mount_height;
 };
 
+// Before the voxel stage there is no list. A place is then a point's number, kept or not.
+#define FOR_EACH_KEPT(place, w) \
+  FOR_EACH(place, w.list ? *w.length : w.branch->count) if (w.list || w.state[place] == KEPT)
+
 // The point at a place in the list, with z up.
 __device__ Vector upright_point(const Points& w, const Upright& upright, int place) {
-  const Vector p = w.xyz[w.list[place]];
+  const Vector p = w.xyz[w.list ? w.list[place] : place];
   if (!upright.turns) return p;
   const double* m = upright.rotation;
   return {p.x * m[0] + p.y * m[1] + p.z * m[2], p.x * m[3] + p.y * m[4] + p.z * m[5],

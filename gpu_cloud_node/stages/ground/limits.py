@@ -13,6 +13,7 @@ class TerrainLimits(NamedTuple):
     band: float  # a point up to this high is ground
     foot: float  # the same, where something rises right above the point
     depth: float  # a point that lies deeper is in a hole, or is a reflection
+    noise: float  # a point this near to the surface may be off it by range noise alone
     rise: float  # what is this much higher than a point rises above it
     step: float  # the ground may step this much beyond its slope
     roughness: float  # a low this far above the surface has no weight, ...
@@ -27,6 +28,7 @@ class TerrainLimits(NamedTuple):
             band=distance * UNITS,
             foot=max(distance / 3, min(distance, 0.025)) * UNITS,
             depth=2 * distance * UNITS,
+            noise=min(1.2 * distance, 0.06) * UNITS,
             rise=float(round(scale * 4 / 3)),
             step=scale * 2 / 3,
             roughness=scale / 2,

@@ -53,22 +53,38 @@ KERNEL links_slopes(const PolarGrid grid, const TerrainReport* report) {
   low.slope = low.rough || low.inner == ORIGIN || (edge_on && low.z < 0 && slope < 0) ? 0 : slope;
 }
 
+__device__ bool near_rough(const PolarGrid& grid) {
+  return grid.lows[own_cell()].rough || grid.lows[cell_beside(own_cell(), -1)].rough ||
+         grid.lows[cell_beside(own_cell(), 1)].rough;
+}
+
 // A barrier.
 __device__ bool is_steep(const PolarGrid& grid, float tilt, const TerrainLimits& limits) {
   const Low& low = grid.lows[own_cell()];
-  bool rough = low.rough;
+  const bool rough = near_rough(grid);
   float beside = NO_LOW;
   for (int side = -1; side <= 1; side += 2) {
     const Low& other = grid.lows[cell_beside(own_cell(), side)];
-    rough |= other.rough;
     if (other.listed) beside = fminf(beside, other.height);
   }
   const float slope = tilt + (rough ? fminf(limits.slope, ROUGH_SLOPE) : limits.slope);
   const int own = low.listed ? rintf((low.range - grid.lows[low.before].range) * slope) : 0;
   int total;
   const float climb = sum_before(own, total) + own;  // whole numbers, so the differences are exact
-  const float lowest = least(low.listed, fmaxf(fmaxf(low.height, 0), beside) - climb, -1);
+  const bool counts = !rough || fabsf(low.height) <= limits.step || low.before == ORIGIN;
+  const float agreed = counts ? fmaxf(fmaxf(low.height, 0), beside) : NO_LOW;
+  const float lowest = least(low.listed, agreed - climb, -1);
   return low.listed && low.height - climb - lowest > limits.step;
+}
+
+__device__ bool is_on_flight(const PolarGrid& grid, float tilt, const TerrainLimits& limits) {
+  const Low &low = grid.lows[own_cell()], &inner = grid.lows[low.inner];
+  bool near = inner.steep && inner.possible;
+  for (int k = 0, ahead = low.outer; k < FLIGHT_LOWS; ++k, ahead = grid.lows[ahead].outer) {
+    near |= grid.lows[ahead].steep && grid.lows[ahead].possible;
+  }
+  const float rise = low.height - inner.height, run = low.range - inner.range;
+  return near && rise > limits.step && (rise > (tilt + ROUGH_SLOPE) * run || low.inner == ORIGIN);
 }
 
 // Rules out what is too steep, and starts each low as floor or as a tree of its own.
@@ -78,6 +94,10 @@ KERNEL links_floor(const PolarGrid grid, const TerrainLimits* limits, const Terr
   Low& low = grid.lows[own_cell()];
   const Low &inner = grid.lows[low.inner], &outer = grid.lows[low.outer];
   low.steep = is_steep(grid, tilt, *limits);
+  __syncthreads();
+  const bool on_flight = low.listed && is_on_flight(grid, tilt, *limits);
+  __syncthreads();
+  low.steep |= on_flight;
   low.possible &= !low.steep;
   __syncthreads();
   const bool seen = low.possible && inner.possible && outer.possible;
@@ -92,7 +112,7 @@ KERNEL links_floor(const PolarGrid grid, const TerrainLimits* limits, const Terr
     low.greatest_slope = fmaxf(low.greatest_slope, slope);
     shown += fabsf(slope) > LEAST_SLOPE;
   }
-  low.sure = !low.rough && shown > (fabsf(low.height) <= OVER_CLUTTER);
+  low.sure = (!low.rough && shown > 1) || (!near_rough(grid) && fabsf(low.height) > OVER_CLUTTER);
   const bool along_base = low.greatest_slope - low.least_slope < LEAST_SLOPE;
   const bool rises = fminf(outer.slope, grid.lows[outer.outer].slope) > LEAST_SLOPE;
   const bool within = low.height > 0 && low.height < low.greatest_slope * ONTO_RAMP;

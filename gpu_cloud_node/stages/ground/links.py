@@ -20,13 +20,14 @@ SHORTEST_RUN = 0.15 * UNITS  # between two lows that show a slope; over less, no
 CROOKED, CROOKED_GROWTH = 0.015 * UNITS, 0.03  # from a line, and more by this part of its length
 EDGE_ON = 0.05 * UNITS  # a line that passes this near the sensor is one beam's trail along a face
 ROUGH_SLOPE = 0.2  # the steepest that rough ground may be, which tells stairs from a bank
+FLIGHT_LOWS = 3  # before a steep one, which may be the first steps of its stairs
 SLACK = 1.2  # noise can make a slope look this many times as steep
 UNSEEN = 0.05  # the part of the steepest slope that a gap may hide
 LONG_GAP = 3 * UNITS  # a longer one before a hillside may hide a valley or a crest
 LEAST_SLOPE = 0.04  # less is level
 ONTO_RAMP = 8 * UNITS  # how far up a ramp the robot may be, with the base on the floor beside it
 OVER_CLUTTER = 0.2 * UNITS  # higher than a pallet, whose face and top can look like a short ramp
-CONSTANTS = singles(
+CONSTANTS = {"FLIGHT_LOWS": FLIGHT_LOWS} | singles(
     SHORTEST_RUN=SHORTEST_RUN,
     CROOKED=CROOKED,
     CROOKED_GROWTH=CROOKED_GROWTH,
@@ -44,7 +45,7 @@ CONSTANTS = singles(
 class Links(NamedTuple):
     steep: np.ndarray  # higher than the ground could climb, so nothing in its cell is ground
     usable: np.ndarray  # connected to the floor
-    sure: np.ndarray  # and on an even slope, so the surface has to follow it however narrow it is
+    sure: np.ndarray  # and on an even slope or a landing, which the surface follows however narrow
 
 
 class _Profile:
@@ -74,7 +75,10 @@ def link(lows: Lows, base: np.ndarray, limits: TerrainLimits) -> Links:
     """`lows` are those that are not overhead."""
     profile, tilt = _Profile(lows, base), np.sqrt(base[:1] * base[:1] + base[1:2] * base[1:2])
     slope, rough = _slopes(profile, np.append(lows.stepped, False))
-    steep = _steep(lows, profile, rough[:-1], tilt, limits)
+    rough = rough[:-1]
+    near_rough = rough | (lows.least_beside(-rough.astype(np.float32)) < 0)
+    steep = _steep(lows, profile, near_rough, tilt, limits)
+    steep |= _on_flight(profile, steep & ~lows.standing, tilt, limits)
     possible = np.append(~(lows.standing | steep), True)
     slope *= profile.around(possible).all(axis=0) & (np.abs(slope) / SLACK <= tilt + limits.slope)
     slopes = profile.around(slope)
@@ -90,9 +94,9 @@ def link(lows: Lows, base: np.ndarray, limits: TerrainLimits) -> Links:
     linked = _is_linked(profile, a, b, least, greatest, limits)
     _spread(usable, a[linked], b[linked])
 
-    shown = (np.abs(slopes) > LEAST_SLOPE).sum(axis=0)
-    sure = usable & ~rough & (shown > (np.abs(profile.height) <= OVER_CLUTTER))
-    return Links(steep, usable[:-1], sure[:-1])
+    on_slope = ~rough & ((np.abs(slopes[:, :-1]) > LEAST_SLOPE).sum(axis=0) > 1)
+    on_landing = ~near_rough & (np.abs(profile.height[:-1]) > OVER_CLUTTER)
+    return Links(steep, usable[:-1], usable[:-1] & (on_slope | on_landing))
 
 
 def _slopes(profile: _Profile, stepped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -114,14 +118,29 @@ def _steep(
     lows: Lows, profile: _Profile, rough: np.ndarray, tilt: np.ndarray, limits: TerrainLimits
 ) -> np.ndarray:
     """Higher than the ground could climb from a nearer low in the sector, however many steps."""
-    rough = rough | (lows.least_beside(-rough.astype(np.float32)) < 0)
     slope = np.where(rough, tilt + min(limits.slope, ROUGH_SLOPE), tilt + limits.slope)
-    climb = np.rint((lows.range - profile.range[profile.before[:-1]]) * slope).cumsum(dtype=float)
-    # A low counts against others only down to the base and to a cell beside it, as a puddle's
-    # reflection or a stray return lies lower.
+    before = profile.before[:-1]
+    climb = np.rint((lows.range - profile.range[before]) * slope).cumsum(dtype=float)
+    # A puddle's reflection or a stray return lies too low. So a low counts against others only
+    # down to the base and to a cell beside it, and a rough one only on the base or if first.
     height = profile.height[:-1]
     agreed = np.maximum(np.maximum(height, 0), lows.least_beside(height))
+    agreed[rough & (np.abs(height) > limits.step) & (before != profile.origin)] = np.inf
     return height - climb - lows.least_inward(agreed - climb) > limits.step
+
+
+def _on_flight(
+    profile: _Profile, steep: np.ndarray, tilt: np.ndarray, limits: TerrainLimits
+) -> np.ndarray:
+    """A step up, next to steep lows. Alone it might be a kerb, but it belongs to their stairs."""
+    steep, inner = np.append(steep, False), profile.inner
+    near, ahead = steep[inner], profile.outer
+    for _ in range(FLIGHT_LOWS):
+        near |= steep[ahead]
+        ahead = profile.outer[ahead]
+    rise, run = profile.height - profile.height[inner], profile.range - profile.range[inner]
+    abrupt = (rise > (tilt + ROUGH_SLOPE) * run) | (inner == profile.origin)
+    return (near & abrupt & (rise > limits.step))[:-1]
 
 
 def _is_floor(

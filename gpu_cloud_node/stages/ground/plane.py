@@ -113,7 +113,7 @@ class PlaneMode:
         if upright.hidden or not -CAMERA_RANGE < height <= self.distance:
             return True
         seen = np.zeros(CELLS, bool)
-        seen[locate(xyz[:, is_ground] - np.array(upright.sensor)[:, None]).cell] = True
+        seen[locate(xyz[:, is_ground], upright.sensor).cell] = True
         seen = seen.reshape(SECTORS, RINGS)
         cells, sectors, inliers = seen.sum(), seen.any(axis=1).sum(), is_ground.sum()
         if height < -self.distance:  # within 45 degrees of straight up, it is a camera's wall

@@ -1,4 +1,4 @@
-// Ground that follows the terrain. See terrain.py. All but `terrain_label` run with a thread for
+// Ground that follows the terrain. See terrain.py. The first two kernels run with a thread for
 // each cell.
 
 // Starts the surface from the base.
@@ -31,6 +31,20 @@ KERNEL terrain_pass(const PolarGrid grid, const TerrainLimits* limits, TerrainRe
   atomicAdd(&report->all, votes_of(cell));
 }
 
+KERNEL terrain_lift(const Points w, const Upright* upright, const PolarGrid grid,
+                    const TerrainLimits* limits, const TerrainReport* report) {
+  if (!report->has_base) return;
+  FOR_EACH_KEPT(place, w) {
+    const Located p = locate(about_sensor(w, *upright, place));
+    Low& low = grid.lows[p.cell];
+    const float height = height_above(low.plane, p);
+    if (fabsf(height) <= limits->noise) {
+      atomicAdd(&low.lift_sum, (int)rintf(height));
+      atomicAdd(&low.lift_count, 1);
+    }
+  }
+}
+
 KERNEL terrain_label(const Points w, const Upright* upright, const PolarGrid grid,
                      const TerrainLimits* limits, TerrainReport* report, float* heights) {
   const int on = report->on;
@@ -41,9 +55,11 @@ KERNEL terrain_label(const Points w, const Upright* upright, const PolarGrid gri
   FOR_EACH(place, *w.length) {
     const Located p = locate(about_sensor(w, *upright, place));
     const Low& low = grid.lows[p.cell];
-    const float height = height_above(low.plane, p);
+    const float lift = (float)max(low.lift_sum, 0) / (low.lift_count + LIFT_DAMPING);
+    const float height = height_above(low.plane, p) - lift;
     const float highest = below_top(grid, p) > limits->rise ? limits->foot : limits->band;
     const bool within = height <= highest && height >= -limits->depth;
-    label(w, place, within && low.borne_out && !low.steep, height * (float)(1 / GRID_UNITS), heights);
+    const bool is_ground = within && low.borne_out && !low.steep;
+    label(w, place, is_ground, height * (float)(1 / GRID_UNITS), heights);
   }
 }

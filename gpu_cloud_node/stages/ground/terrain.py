@@ -1,6 +1,7 @@
 """Ground that follows the terrain. terrain.cu is the same on CUDA, and docs/ground.md explains."""
 
 import ctypes
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,15 @@ from ...backends.cuda.graph import Graph
 from ...backends.cuda.source import BLOCK
 from ...backends.job import Context
 from .base import CLEARANCE, UNDER, find_base, overhead, votes
-from .cells import CELLS, COLUMNS, UNITS, Lows, below_top, find_lows, heights, locate
+from .cells import CELLS, COLUMNS, UNITS, Lows, find_lows, heights, locate
 from .limits import TerrainLimits
 from .links import link
 from .surface import PASSES, TERMS, fit_surface
 from .upright import Found, Reader, Upright
 
 ON_SURFACE = 48  # a low this close to the finished surface lies on it
-CONSTANTS = {"ON_SURFACE": ON_SURFACE}
+LIFT_DAMPING = 8  # in points: a cell with fewer than this is hardly lifted
+CONSTANTS = {"ON_SURFACE": ON_SURFACE, "LIFT_DAMPING": LIFT_DAMPING}
 
 
 class TerrainMode:
@@ -25,8 +27,8 @@ class TerrainMode:
         self.limits = TerrainLimits.of(settings["ground.distance"], settings["ground.max_slope"])
 
     def find(self, xyz: np.ndarray, upright: Upright) -> Found | None:
-        limits, points = self.limits, locate(xyz - np.array(upright.sensor)[:, None])
-        lows, tops = find_lows(points, limits.rise)
+        limits, points = self.limits, locate(xyz, upright.sensor)
+        lows, below_top = find_lows(points, limits.rise)
         listed = ~overhead(lows)
         possible = listed & ~lows.standing
         base = find_base(lows, possible, limits, upright)
@@ -41,19 +43,24 @@ class TerrainMode:
         by_cell = np.zeros((CELLS, 4), np.float32)
         by_cell[lows.cell] = np.vstack([planes, borne_out & ~steep]).T
         own = by_cell.take(points.cell, axis=0).T
-        height, is_foot = heights(own, *points[:3]), below_top(points, tops) > limits.rise
+        height, is_foot = heights(own, *points[:3]), below_top > limits.rise
+        height -= _lifts(points.cell, height, limits).take(points.cell)
         is_ground = (height <= limits.foot) | (~is_foot & (height <= limits.band))
         is_ground &= (height >= -limits.depth) & (own[3] > 0)
         return Found(is_ground, height * (1 / UNITS), _details(upright, float(base[2])))
 
     def launch(self, graph: Graph, upright: Any) -> Reader:
+        return self.launch_surface(graph, upright)(graph)
+
+    def launch_surface(self, graph: Graph, upright: Any) -> Callable[[Graph], Reader]:
+        """Returns what labels an output's points by that surface, later in the frame."""
         points, limits = graph.points, graph.struct("TerrainLimits", **self.limits._asdict())
         report, returned = graph.report("TerrainReport")
         low_size, by_cell = ctypes.sizeof(graph.structs["Low"]), CELLS // BLOCK
         grid = graph.structs["PolarGrid"](
             keys=graph.array("terrain keys", size=8 * CELLS),
-            tops=graph.array("terrain tops", size=4 * COLUMNS),
-            lows=graph.array("terrain lows", size=low_size * (CELLS + 1)),
+            tops=graph.array(f"terrain tops {graph.number}", size=4 * COLUMNS),
+            lows=graph.array(f"terrain lows {graph.number}", size=low_size * (CELLS + 1)),
             parents=graph.array("terrain parents", size=4 * (CELLS + 1)),
             sums=graph.array("terrain sums", size=3 * 8 * TERMS * CELLS),
         )
@@ -69,8 +76,23 @@ class TerrainMode:
             graph.launch(kernel, grid, limits, report, blocks=by_cell)
         for step in range(PASSES):
             graph.launch("terrain_pass", grid, limits, report, step, blocks=by_cell)
-        graph.launch("terrain_label", points, upright, grid, limits, report, graph.heights)
-        return lambda upright: _details(upright, returned.base.c) if returned.found else {}
+        graph.launch("terrain_lift", points, upright, grid, limits, report)
+
+        def launch_labels(own: Graph) -> Reader:
+            own.launch("terrain_label", own.points, upright, grid, limits, report, own.heights)
+            return lambda upright: _details(upright, returned.base.c) if returned.found else {}
+
+        return launch_labels
+
+
+def _lifts(cell: np.ndarray, height: np.ndarray, limits: TerrainLimits) -> np.ndarray:
+    """For each cell, the mean height of its ground. Range noise puts the lows too low by this."""
+    near = np.flatnonzero(np.abs(height) <= limits.noise)
+    cell = cell.take(near)
+    total = np.bincount(cell, np.rint(height.take(near)), CELLS).astype(np.float32)
+    return np.maximum(total, 0) / (np.bincount(cell, minlength=CELLS) + LIFT_DAMPING).astype(
+        np.float32
+    )
 
 
 def _details(upright: Upright, base_z: float) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...backends.cuda.graph import Graph
 from ...backends.job import BranchJob, Job, sensor_positions
 from .viewpoint import BODY_FRAMES, EYE_HEIGHT, hides_sensor, viewpoint
 
@@ -68,6 +69,20 @@ class Upright(NamedTuple):
         struct.least_height, struct.greatest_height = self.height_range
         struct.fallback_z, struct.hidden = self.fallback_z, self.hidden
         struct.mount_height = self.mount_height
+
+
+class UprightOnDevice:
+    """ground.cu's struct, filled in for each frame."""
+
+    current: Upright
+
+    def __init__(self, graph: Graph) -> None:
+        self.struct = graph.struct("Upright")
+        graph.before.append(self._write)
+
+    def _write(self, job: Job, own: BranchJob) -> None:
+        self.current = Upright.of(job, own)
+        self.current.write(self.struct)
 
 
 class Found(NamedTuple):

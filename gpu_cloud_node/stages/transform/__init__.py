@@ -58,8 +58,9 @@ class Transform(PointStage):
         return frame_from_sensor(scan, frame, advice)
 
     def run(self, points: InputPoints, matrix: np.ndarray | None) -> None:
-        points.xyz = round_to(transform(points.in_sensor, matrix), self.datatype)
-        points.target_from_sensor = matrix
+        if self.NAME not in points.shared:
+            points.shared[self.NAME] = round_to(transform(points.in_sensor, matrix), self.datatype)
+        points.xyz, points.target_from_sensor = points.shared[self.NAME], matrix
         if points.too_close:
             self.run(points.too_close, matrix)
         if matrix is not None:

@@ -1,0 +1,203 @@
+"""What a robot must not take for ground, and the ramps that it must, held to simulated truth."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import yaml
+
+from gpu_cloud_node import Cloud, Settings
+from gpu_cloud_node.stages.ground.terrain import TerrainMode
+from gpu_cloud_node.tools.simulation import (
+    Kind,
+    Lidar,
+    Ramp,
+    Scene,
+    pallet,
+    rigid,
+    stairs,
+    street,
+    warehouse,
+)
+from test import oracle
+from test.support import ROOT, assert_same, points
+
+ROBOT = Settings.from_yaml(ROOT / "config" / "robot.yaml").changed()
+README = Settings.from_dict(
+    yaml.safe_load(re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1])[
+        "/**"
+    ]["ros__parameters"]
+).changed()
+CAR = {"ground.mode": "terrain", "voxel.mode": "none"}
+INDOOR = {**CAR, "ground.distance": 0.05, "ground.max_slope": 0.15}
+IN_BODY = {"transform.target_frame": "base_link"}
+WALLS = [(Kind.WALL, x, -12, -2, x + 0.2, 12, 6) for x in (-9, 14)]
+FOV = {16: 15, 32: 22.5, 64: 22.5, 128: 45}
+SENSORS = pytest.mark.parametrize("beams, height", [(16, 0.4), (16, 1.2), (32, 0.8), (128, 1.5)])
+LIMITS = pytest.mark.parametrize("limits", [CAR, INDOOR], ids=["car", "indoor"])
+
+
+def seen(scene, beams, height, at=(0.0, 0.0)):
+    """The points, each with its kind and its place in the scene; and body_from_sensor."""
+    lidar = Lidar(
+        scene,
+        beams=beams,
+        columns=256 if beams == 128 else 512,
+        body_from_sensor=rigid((*at, height + float(scene.height(*np.array(at))))),
+        fov_deg=(-FOV[beams], FOV[beams]),
+        noise=0.01,
+    )
+    sweep = lidar.sweep()
+    xyz = sweep.deskewed[sweep.valid]
+    x, y, z = oracle.moved(xyz, sweep.world_from_sensor).T.astype("f4")
+    array = points(xyz, kind="<f4", what=sweep.kinds[sweep.valid], wx=x, wy=y, wz=z)
+    return array, rigid((0, 0, height))
+
+
+def split(run, settings, scene, *sensor):
+    """The obstacles and the ground."""
+    array, mount = seen(scene, *sensor)
+    result = run(array, {**settings, **IN_BODY}, mount)
+    return result.cloud.to_numpy(), result.ground.to_numpy()
+
+
+def ahead(run, settings, scene, *sensor):
+    """The obstacles' coordinates, and the scan's ranges within 3 degrees of straight ahead."""
+    array, mount = seen(scene, *sensor)
+    outputs = run(array, settings, frames={"base_link": mount}).outputs
+    scan = outputs["scan"].scan
+    angles = scan.angle_min + scan.angle_increment * np.arange(len(scan.ranges))
+    return outputs["obstacles"].cloud.xyz(), scan.ranges[np.abs(angles) < 0.05]
+
+
+@pytest.mark.parametrize(
+    "beams, height, x",
+    [(16, 0.4, 2.6), (16, 0.4, 4.4), (16, 1.2, 4.2), (32, 1.5, 3.6), (128, 0.6, 2)],
+)
+def test_the_preset_keeps_a_pallet_even_where_only_the_lowest_beam_hits_it(run, beams, height, x):
+    xyz, ranges = ahead(run, ROBOT, Scene.of([pallet(x, 0), *WALLS]), beams, height)
+    near = xyz[np.hypot(xyz[:, 0], xyz[:, 1]) < 8]
+    assert len(near) >= 10 and (np.abs(near[:, :2] - (x, 0)) < (0.65, 0.45)).all()
+    assert ranges.min() == pytest.approx(x, abs=0.65)
+
+
+@pytest.mark.parametrize("settings", [ROBOT, README], ids=["preset", "readme"])
+def test_both_examples_stop_at_a_pallet_and_at_stairs_and_pass_a_ramp(run, settings):
+    for solids, front in (([pallet(3.1, 0)], 2.5), (stairs((2, -1, 9, 1)), 2)):
+        xyz, ranges = ahead(run, settings, Scene.of([*solids, *WALLS]), 32, 0.5)
+        assert np.median(ranges) == pytest.approx(front, abs=0.05)
+        assert xyz[xyz[:, 0] > 0, 0].min() == pytest.approx(front, abs=0.05)
+    xyz, ranges = ahead(run, settings, Scene.of(WALLS).on(Ramp(0.1, 2)), 32, 0.5)
+    assert ranges.min() > 13.9 and np.hypot(xyz[:, 0], xyz[:, 1]).min() > 8.7
+
+
+@SENSORS
+@pytest.mark.parametrize("at", [(0, 0), (5, 0)], ids=["before_it", "on_it"])
+def test_a_narrow_ramp_is_ground_though_the_floor_lies_on_both_sides(run, beams, height, at):
+    ramp = Scene.of([(Kind.RAMP, 2.5, -1.25, 0, 12.5, 1.25, 1.0), *WALLS])
+    blocked, free = (
+        np.count_nonzero((part["what"] == Kind.RAMP) & (abs(part["wy"]) < 0.7) & (part["wx"] < 10))
+        for part in split(run, INDOOR, ramp, beams, height, at)
+    )
+    assert free >= 30 and blocked == 0
+
+
+@SENSORS
+@pytest.mark.parametrize("limits, highest", [(CAR, 0.33), (INDOOR, 0.07)], ids=["car", "indoor"])
+def test_no_more_than_the_first_steps_of_stairs_pass_for_kerbs(run, limits, highest, beams, height):
+    kept, ground = split(run, limits, Scene.of([*stairs((2, -1, 9, 1)), *WALLS]), beams, height)
+    assert ground["wz"].max() < highest
+    assert (kept["what"] == Kind.STAIRS).sum() > 100
+
+
+@SENSORS
+@LIMITS
+def test_the_yard_below_a_dock_is_an_obstacle_and_the_dock_is_ground(run, limits, beams, height):
+    dock = replace(Scene.of([(Kind.GROUND, -30, -3, -2, 2, 3, 0)]), yard_depth=1.2)
+    kept, ground = split(run, limits, dock, beams, height)
+    assert (kept["what"] == Kind.YARD).sum() > 100 and Kind.YARD not in ground["what"]
+    assert (kept["what"] == Kind.GROUND).sum() <= 0.02 * len(ground)
+
+
+@pytest.mark.parametrize("at", [(0.0, 0.0), (14.0, -1.5), (20.0, 8.5), (33.0, -2.0)])
+@pytest.mark.parametrize("limits, highest", [(CAR, 0.8), (INDOOR, 0.2)], ids=["car", "indoor"])
+def test_in_the_warehouse_the_floor_is_ground_and_shelves_are_not(run, limits, highest, at):
+    kept, ground = split(run, limits, warehouse(), 32, 0.7, at)
+    other = ground[~np.isin(ground["what"], (Kind.GROUND, Kind.RAMP))]
+    assert np.abs(other["wz"][np.hypot(other["x"], other["y"]) < 25]).max() < highest
+    floor = kept[(kept["what"] == Kind.GROUND) & (np.abs(kept["wz"]) < 0.02)]
+    assert len(floor) < 0.01 * len(ground)
+
+
+@pytest.mark.parametrize("slope", [0, 0.08])
+@LIMITS
+def test_a_puddles_reflection_leaves_the_dry_road_ground(run, limits, slope):
+    array, _ = seen(Scene.of(WALLS).on(Ramp(slope, 2)), 128, 1.5)
+    wet = (np.hypot(array["wx"] - 5, array["wy"]) < 1) & (array["what"] == Kind.GROUND)
+    for name in "xyz":  # the rays go on under the road, to the image of something 8 m away
+        array[name][wet] *= 8 / array["wx"][wet]
+    array["what"][wet] = Kind.NOTHING
+    kept = run(array, limits).cloud.to_numpy()
+    assert not ((kept["what"] == Kind.GROUND) & (np.hypot(kept["x"], kept["y"]) < 8.7)).any()
+    assert (kept["what"] == Kind.NOTHING).sum() == wet.sum() > 50
+
+
+def test_range_noise_puts_no_obstacles_on_the_floor_under_steep_beams(run):
+    mount = rigid((0, 0, 1.2))
+    lidar = Lidar(Scene.of(WALLS), beams=64, fov_deg=(-40, -10), noise=0.02, body_from_sensor=mount)
+    result = run(lidar.sweep().cloud, INDOOR, mount)
+    assert len(result.cloud) <= 3 and len(result.ground) > 65000
+
+
+def test_the_platform_at_the_top_of_a_ramp_is_ground(run):
+    kept, ground = split(run, INDOOR, warehouse(), 128, 1.0, (17.0, -4.5))
+    blocked, free = (
+        np.count_nonzero(
+            (abs(part["wx"] - 24.5) < 1.3) & (abs(part["wy"] + 4.5) < 1) & (part["wz"] < 1)
+        )
+        for part in (kept, ground)
+    )
+    assert free >= 10 and blocked == 0
+
+
+def outputs_of(**changes):
+    """Four outputs, of which `same` and `thinned` may share their ground with the first."""
+    own = {
+        "other": {"ground.distance": 0.15},
+        "same": changes,
+        "thinned": {"voxel.mode": "nearest"},
+    }
+    return {**INDOOR, **IN_BODY, "outputs": {"names": list(own), **own}}
+
+
+def test_outputs_with_the_same_points_and_limits_find_their_ground_once(run, monkeypatch):
+    calls = []
+
+    def counted(method):
+        return lambda *args: calls.append(method.__name__) or method(*args)
+
+    for method in (TerrainMode.find, TerrainMode.launch_surface):
+        monkeypatch.setattr(TerrainMode, method.__name__, counted(method))
+    array, mount = seen(warehouse(), 16, 0.5)
+    run.configure(outputs_of())
+    calls.clear()  # a new configuration may be warmed up
+    run.call("process", Cloud.from_numpy(array), mount)
+    assert calls.count("find") == 2 and calls.count("launch_surface") == 2 * bool(run.twin)
+
+
+@pytest.mark.parametrize(
+    "changes, lift",
+    [({}, 0), ({}, 0.01), ({"filter.min_range": 3.0}, 0), ({"ground.max_slope": 0.5}, 0)],
+    ids=["shared", "own_transform", "own_filter", "own_slope"],
+)
+def test_sharing_changes_no_output(run, changes, lift):
+    array, mount = seen(street().on(Ramp(0.2, 4)), 16, 0.5)
+    own_mount = rigid((0, 0, lift), (lift, 0, 0)) @ mount
+    settings = outputs_of(**changes)
+    run(array, settings, mount)
+    own_frames = {"same": {"base_link": own_mount}}
+    together = run.call("process", Cloud.from_numpy(array), mount, own_frames=own_frames).outputs
+    for name, transform in (("same", own_mount), ("thinned", mount)):
+        alone = {**INDOOR, **IN_BODY, **settings["outputs"][name]}
+        assert_same(together[name], run(array, alone, transform))
