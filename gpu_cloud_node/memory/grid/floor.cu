@@ -9,15 +9,17 @@ __device__ Drop drop_to(const Fan& fan, int far, const Eye& eye, const View& vie
   while (near && !fan.is_floor(near)) --near;
   float level = near ? rays[near].z : eye.foot;
   if (level - lower.z <= view.step) return NO_DROP;
-  if (fan.is_floor(near - 1)) level = fminf(level, rays[near - 1].z);
-  const float gap = lower.range - rays[near].range, fall = level - lower.z - view.step;
-  const float before = near ? fmaxf(-fan.ground_slope(near, -1, gap), 0) + TILT : view.grade;
+  const bool has_before = fan.is_floor(near - 1);
+  if (has_before) level = fminf(level, rays[near - 1].z);
+  const float last = rays[near].range, gap = lower.range - last, fall = level - lower.z - view.step;
+  float before = has_before ? -fan.ground_slope(near, -1, gap) : (eye.foot - level) / last;
+  before = near ? fmaxf(before, 0) + TILT : view.grade;
   const float behind = fan.is_floor(far + 1) ? -fan.ground_slope(far, 1, gap * 0.5f) : LAST_SLOPE;
-  const float ramp = fminf(fmaxf(before, fan.is_floor(far) ? behind : 0), STEEPEST);
+  const float ramp = fminf(before + fminf(fmaxf(behind, 0), HIDDEN_SLOPE) * fan.is_floor(far), STEEPEST);
   if (fall <= ramp * gap || gap <= 0 || level >= 0 || fabsf(lower.z - eye.foot) <= view.step) return NO_DROP;
-  const bool in_doubt = near ? before + lower.slope > -GRAZING : fall <= gap * BLIND_SLOPE;
-  const float sinks = in_doubt ? FAR : fmaxf(level / lower.slope, rays[near].range);
-  return {rays[near].range, sinks, lower.range, lower.slope, level};
+  const float sinks = fmaxf(level / fminf(lower.slope, -1e-6f), last);
+  const bool in_doubt = !near || before + lower.slope > -GRAZING || sinks - last > WIDEST_EDGE;
+  return {last, in_doubt && fall <= gap * HIDDEN_SLOPE ? FAR : sinks, lower.range, lower.slope, level};
 }
 
 __device__ bool is_under(const Ray& ray, const Drop& drop, const View& view) {

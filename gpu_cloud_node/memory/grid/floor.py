@@ -54,26 +54,30 @@ def _find_drops(image: Image, eye: Eye, view: View) -> tuple[Drops, np.ndarray]:
     near = latest[far - 1]
     blind = is_start[near]
 
-    # One raised return is no floor. A ramp explains a fall if it slopes enough on either side.
-    level = np.where(is_floor[near - 1], np.minimum(z[near], z[near - 1]), z[near])
-    gap, fall = ranges[far] - ranges[near], level - z[far] - view.step
-    before = np.maximum(-image.ground_slope(near, -1, gap), 0) + m.TILT
-    before[blind] = view.grade
+    # One raised return is no floor. A ramp explains a fall if it slopes enough around it.
+    has_before, last = is_floor[near - 1], ranges[near]
+    level = np.where(has_before, np.minimum(z[near], z[near - 1]), z[near])
+    gap, fall = ranges[far] - last, level - z[far] - view.step
+    before = np.where(has_before, -image.ground_slope(near, -1, gap), (eye.foot - level) / last)
+    before = np.where(blind, np.float32(view.grade), np.maximum(before, 0) + m.TILT)
     behind = np.where(is_floor[far + 1], -image.ground_slope(far, 1, gap * 0.5), m.LAST_SLOPE)
-    ramp = np.minimum(np.maximum(before, behind * is_floor[far]), m.STEEPEST)
+    ramp = np.minimum(before + np.clip(behind, 0, m.HIDDEN_SLOPE) * is_floor[far], m.STEEPEST)
     falls = (fall > ramp * gap) & (gap > 0) & (level < 0)
     falls &= np.abs(z[far] - np.float32(eye.foot)) > view.step  # not back to the robot's own level
-    # A ramp may hide in the blind zone, or behind a crest. Then nothing is marked or freed.
-    in_doubt = np.where(blind, fall <= gap * m.BLIND_SLOPE, before + image.slope[far] > -m.GRAZING)
+
+    # A ramp may hide in the blind zone, behind a crest or between two beams. In such doubt,
+    # nothing is marked and nothing freed.
+    sinks = np.maximum(level / np.minimum(image.slope[far], -1e-6), last)
+    in_doubt = blind | (before + image.slope[far] > -m.GRAZING) | (sinks - last > m.WIDEST_EDGE)
+    sinks[in_doubt & (fall <= gap * m.HIDDEN_SLOPE)] = FAR
 
     fans, first = np.unique(image.fan[far[falls]], return_index=True)
-    near, far, level, in_doubt = (each[falls][first] for each in (near, far, level, in_doubt))
+    found = last, sinks, ranges[far], image.slope[far], level
     drops = Drops(*np.full((5, FANS), FAR, np.float32))
     if not len(fans):
         return drops, np.zeros(len(z), bool)
-    drops.last[fans], drops.lands[fans] = ranges[near], ranges[far]
-    drops.slope[fans], drops.level[fans] = image.slope[far], level
-    drops.sinks[fans] = np.where(in_doubt, FAR, np.maximum(level / image.slope[far], ranges[near]))
+    for by_fan, each in zip(drops, found):
+        by_fan[fans] = each[falls][first]
     beyond = ranges > drops.last.take(image.fan)
     is_under = z < drops.level.take(image.fan) - np.float32(view.step / 2)
     # A ray that seems to have run under floor which others see was mirrored by a puddle.

@@ -64,11 +64,15 @@ struct Fan {
 
   __device__ float ground_slope(int ray, int way, float reach) const {
     float slope = 0;
+    bool is_sound = false;
     for (int distance = 1; distance <= LAST_PROBE; distance *= 2) {
       if (!is_floor(ray + way * distance)) continue;
       const Ray& other = rays[ray + way * distance];
       const float rise = (other.z - rays[ray].z) * way, run = (other.range - rays[ray].range) * way;
-      if (run <= reach || distance == 1) slope = rise / fmaxf(run, BASELINE);
+      if (run > reach && distance > 1) continue;
+      const float found = rise / fmaxf(run, BASELINE);
+      if (!is_sound || fabsf(found) <= fabsf(slope)) slope = found;
+      is_sound |= run >= BASELINE;
     }
     return slope;
   }
@@ -173,7 +177,7 @@ __device__ bool are_joined(const Ray& lower, const Ray& upper) {
 __device__ Ray described(const Fan& fan, int ray, const Grid& grid) {
   const Ray* rays = fan.rays;
   Ray own = rays[ray];
-  if (own.kind != SOLID || own.range >= grid.reach) return own;
+  if (own.kind != SOLID || own.range >= grid.reach || fan.height[ray] > grid.view->highest + TRIM) return own;
   int first = ray, last = ray, top = ray, bottom = ray;
   while (are_joined(rays[first - 1], rays[first])) --first;
   while (are_joined(rays[last], rays[last + 1])) ++last;

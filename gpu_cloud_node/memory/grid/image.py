@@ -73,7 +73,7 @@ class Image:
         if limits.finds_steps:
             self._find_steps(height, eye, view)
         matters = (self.kind == m.SOLID) & (self.range < geometry.bins * geometry.resolution)
-        self._describe(np.flatnonzero(matters), height)
+        self._describe(np.flatnonzero(matters & (height <= limits.highest + m.TRIM)), height)
 
     def _nearest_points(self) -> tuple[np.ndarray, np.ndarray, int]:
         """The pixels that hold a ray, each one's point or -1, and how many were filled."""
@@ -94,16 +94,18 @@ class Image:
     def ground_slope(self, rays: np.ndarray, way: int, reach: np.ndarray | float) -> np.ndarray:
         """The floor's rise over run, from these rays onwards (`way` is 1) or up to them (-1).
 
-        It is measured to the last probe within `reach`, or else to the next ray.
+        It is the gentlest to the next ray or a probe within `reach`, so stairs read as level.
         """
-        slope = np.zeros(len(rays), np.float32)
+        slope, is_sound = np.zeros(len(rays), np.float32), np.zeros(len(rays), bool)
         z, ranges, fan = self.z.take(rays), self.range.take(rays), self.fan.take(rays)
         for distance in m.PROBES:
             other = (rays + way * distance).clip(0, len(self.z) - 1)
             rise, run = (self.z.take(other) - z) * way, (self.range.take(other) - ranges) * way
             counts = (self.kind.take(other) == m.FLOOR) & (self.fan.take(other) == fan)
             counts &= (run <= reach) | (distance == 1)
-            slope = np.where(counts, rise / np.maximum(run, m.BASELINE), slope)
+            found = rise / np.maximum(run, m.BASELINE)
+            slope = np.where(counts & ~(is_sound & (np.abs(slope) < np.abs(found))), found, slope)
+            is_sound |= counts & (run >= m.BASELINE)
         return slope
 
     def _find_steps(self, height: np.ndarray, eye: Eye, view: View) -> None:

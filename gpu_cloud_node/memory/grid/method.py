@@ -51,9 +51,10 @@ Z_ZERO, Z_MASK = 1 << Z_BITS - 1, (1 << Z_BITS) - 1
 SEEN_GAP, BRIDGED_GAP = 300.0, 1500.0  # the longest stretches between returns that count as such
 MISSING_BEAM = 1.75  # a step in slope of this many times its neighbours' has lost a return
 # The falls, as slopes, that are no drop: by a tilt of the pose, along a ramp that is seen, before
-# the last return on the floor, and in the blind zone.
-TILT, STEEPEST, LAST_SLOPE, BLIND_SLOPE = 0.015, 0.25, 0.1, 0.15
-GRAZING = 0.035  # a ray that dips less than this to the ground cannot tell an edge from a crest
+# the last return on the floor, and where it is hidden.
+TILT, STEEPEST, LAST_SLOPE, HIDDEN_SLOPE = 0.015, 0.25, 0.1, 0.15
+GRAZING = 0.045  # a ray that dips less than this to the ground cannot tell an edge from a crest
+WIDEST_EDGE = 2000.0  # nor can beams that place it no better than this
 BASELINE = 200.0  # over a shorter run, a slope is mostly noise
 BEFORE_EDGE, BEYOND_EDGE = 500.0, 200.0  # marked around the place where a ray sinks under the floor
 UNDERCUT = 50.0  # a ray this far under remembered ground shows that it is gone

@@ -45,7 +45,7 @@ __device__ int in_fan(const Image& image, int fan, int row, float range, float z
   const int units = sights_of(voxel) == SETTLED ? min(up_of(voxel), SETTLED_UP) : up_of(voxel);
   const float up = fmaxf(units * REACH_UNIT, LEAST_REACH), down = fmaxf(down_of(voxel) * REACH_UNIT, LEAST_REACH);
   int sight = 0;
-  bool passed = false, skimmed = false, is_floor = true;
+  bool passed = false, skimmed = false, is_floor = true, is_high = false;
   for (int k = 0; k < 2; ++k) {
     const Ray ray = rays[k];
     const float above = ray.slope * range - z, behind = ray.range - range, away = fabsf(behind);
@@ -56,8 +56,9 @@ __device__ int in_fan(const Image& image, int fan, int row, float range, float z
     const float off_level = fabsf(ray.z - z) - SAME_LEVEL;
     skimmed |= off_level <= 0 && ray.up == 0 && ray.z < 0 && behind > 0 && away <= TOP_DEPTH;
     is_floor &= ray.kind == FLOOR && away <= FLOOR_GAP && off_level <= away * FLOOR_SLOPE;
+    is_high |= ray.kind == SOLID && !ray.traits && off_level <= 0 && away <= SAME_SURFACE;
   }
-  return is_floor || (passed && !sight && !(skimmed && up_of(voxel) == 0)) ? PASSED : sight;
+  return !sight && (is_floor || is_high || (passed && !(skimmed && up_of(voxel) == 0))) ? PASSED : sight;
 }
 
 __device__ int look(float3 place, i64 voxel, int sensor, const Grid& grid) {

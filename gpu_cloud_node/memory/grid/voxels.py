@@ -91,7 +91,9 @@ def _in_fan(
 
     sight, (passed, skimmed) = np.zeros(len(chosen), np.int32), np.zeros((2, len(chosen)), bool)
     traits, may_be_top = image.traits & ~m.FIRM, (image.up == 0) & (image.z < 0)
-    is_floor = np.ones(len(chosen), bool)
+    # A better view of the ground may show that it is floor, or an overhang that does not count.
+    is_floor, is_high = np.ones(len(chosen), bool), np.zeros(len(chosen), bool)
+    too_high = (image.kind == m.SOLID) & (image.traits == 0)
     for ray in (below, below + 1):
         above, behind = image.slope.take(ray) * ranges - z, image.range.take(ray) - ranges
         meets = (above <= up) & (above >= -down)
@@ -102,8 +104,9 @@ def _in_fan(
         skimmed |= (off_level <= 0) & may_be_top.take(ray) & (behind > 0) & (away <= m.TOP_DEPTH)
         is_floor &= (image.kind.take(ray) == m.FLOOR) & (away <= m.FLOOR_GAP)
         is_floor &= off_level <= away * m.FLOOR_SLOPE
+        is_high |= too_high.take(ray) & (off_level <= 0) & (away <= m.SAME_SURFACE)
     sights[chosen] = sight
-    return sights, chosen[is_floor | passed & (sight == 0) & ~(skimmed & is_top)]
+    return sights, chosen[(sight == 0) & (is_floor | is_high | passed & ~(skimmed & is_top))]
 
 
 def aged(voxels: np.ndarray, sight: np.ndarray, view: View) -> np.ndarray:
