@@ -16,10 +16,13 @@ __device__ Drop drop_to(const Fan& fan, int far, const Eye& eye, const View& vie
   before = near ? fmaxf(before, 0) + TILT : view.grade;
   const float behind = fan.is_floor(far + 1) ? -fan.ground_slope(far, 1, gap * 0.5f) : LAST_SLOPE;
   const float ramp = fminf(before + fminf(fmaxf(behind, 0), HIDDEN_SLOPE) * fan.is_floor(far), STEEPEST);
-  if (fall <= ramp * gap || gap <= 0 || level >= 0 || fabsf(lower.z - eye.foot) <= view.step) return NO_DROP;
+  const bool is_ramp = fall + (near ? 0 : SAME_LEVEL) <= ramp * gap;
+  const bool may_be_stairs = behind > HIDDEN_SLOPE && before < HIDDEN_SLOPE / 2;
+  if ((is_ramp && !may_be_stairs) || gap <= 0 || level >= 0) return NO_DROP;
+  if (fabsf(lower.z - eye.foot) <= view.step && level - eye.foot <= TOP_RISE) return NO_DROP;
   const float sinks = fmaxf(level / fminf(lower.slope, -1e-6f), last);
   const bool in_doubt = !near || before + lower.slope > -GRAZING || sinks - last > WIDEST_EDGE;
-  return {last, in_doubt && fall <= gap * HIDDEN_SLOPE ? FAR : sinks, lower.range, lower.slope, level};
+  return {last, is_ramp || (in_doubt && fall <= gap * HIDDEN_SLOPE) ? FAR : sinks, lower.range, lower.slope, level};
 }
 
 __device__ bool is_under(const Ray& ray, const Drop& drop, const View& view) {

@@ -34,9 +34,10 @@ def update_floor(cells: np.ndarray, image: Image, eye: Eye, view: View, geometry
     polar = np.minimum(polar, np.roll(polar, -1, axis=0))
     column, row = int(eye.x), int(eye.y)
     half = max(side * 5 // 8, -(-max(column, row, side - column, side - row) // 32) * 32)
-    places = _places(half, geometry.bins)[half - row :, half - column :][:side, :side].ravel()
-    cells, now = cells.reshape(-1), polar.take(places)
-    shown = np.flatnonzero(now)
+    places = _places(half, geometry.bins)[half - row :, half - column :][:side, :side]
+    cells, places = cells.reshape(-1), places.astype(np.intp).ravel()
+    now = polar.take(places)
+    shown = np.flatnonzero(now > 0)
     old, new = cells.take(shown), now.take(shown)
     # BRIDGED replaces no SEEN, and an EDGE only if the ground goes on down there: it was a ramp.
     was_ramp = (old >= m.EDGE << Z_BITS) & ((old & Z_MASK) - (new & Z_MASK) > int(view.step) // 2)
@@ -62,14 +63,17 @@ def _find_drops(image: Image, eye: Eye, view: View) -> tuple[Drops, np.ndarray]:
     before = np.where(blind, np.float32(view.grade), np.maximum(before, 0) + m.TILT)
     behind = np.where(is_floor[far + 1], -image.ground_slope(far, 1, gap * 0.5), m.LAST_SLOPE)
     ramp = np.minimum(before + np.clip(behind, 0, m.HIDDEN_SLOPE) * is_floor[far], m.STEEPEST)
-    falls = (fall > ramp * gap) & (gap > 0) & (level < 0)
-    falls &= np.abs(z[far] - np.float32(eye.foot)) > view.step  # not back to the robot's own level
+    is_ramp = fall + blind * np.float32(m.SAME_LEVEL) <= ramp * gap
+    may_be_stairs = (behind > m.HIDDEN_SLOPE) & (before < m.HIDDEN_SLOPE / 2)  # seen from the side
+    falls = (~is_ramp | may_be_stairs) & (gap > 0) & (level < 0)
+    # Behind a pallet, the floor only comes back to the robot's own level.
+    falls &= (np.abs(z[far] - eye.foot) > view.step) | (level - eye.foot > m.TOP_RISE)
 
     # A ramp may hide in the blind zone, behind a crest or between two beams. In such doubt,
     # nothing is marked and nothing freed.
     sinks = np.maximum(level / np.minimum(image.slope[far], -1e-6), last)
     in_doubt = blind | (before + image.slope[far] > -m.GRAZING) | (sinks - last > m.WIDEST_EDGE)
-    sinks[in_doubt & (fall <= gap * m.HIDDEN_SLOPE)] = FAR
+    sinks[is_ramp | in_doubt & (fall <= gap * m.HIDDEN_SLOPE)] = FAR
 
     fans, first = np.unique(image.fan[far[falls]], return_index=True)
     found = last, sinks, ranges[far], image.slope[far], level

@@ -147,7 +147,7 @@ __device__ float step_base(const Fan& fan, int ray, const Eye& eye, const View& 
 }
 
 __device__ void find_steps(Fan& fan, const Eye& eye, const View& view) {
-  float* bases = fan.spare[0];
+  float *bases = fan.spare[0], *rises = fan.spare[1];
   bool found = false;
   FOR_BLOCK(ray, fan.length) {
     bases[ray] = fan.is_floor(ray) ? step_base(fan, ray, eye, view) : FAR;
@@ -155,14 +155,22 @@ __device__ void find_steps(Fan& fan, const Eye& eye, const View& view) {
   }
   if (!__syncthreads_or(found)) return;
   FOR_BLOCK(ray, fan.length) {
-    Ray& own = fan.rays[ray];
-    if (own.kind != FLOOR) continue;
     int riser = ray;
     while (riser && bases[riser] == FAR) --riser;
-    const float rise = own.z - bases[riser];
-    if (rise < view.step || own.range - fan.rays[riser].range > STEP_DEPTH) continue;
-    own.kind = rise < view.lowest ? LOW : riser == ray && ray > 1 ? SOLID : APART;
-    own.is_step = own.kind == SOLID, fan.height[ray] = rise;
+    const Ray& own = fan.rays[ray];
+    const bool on_top = own.kind == FLOOR && own.z - bases[riser] >= view.step &&
+                        own.range - fan.rays[riser].range <= STEP_DEPTH;
+    rises[ray] = on_top ? own.z - bases[riser] : 0;
+  }
+  __syncthreads();
+  FOR_BLOCK(ray, fan.length) {
+    if (!rises[ray]) continue;
+    int last = ray;
+    while (rises[last + 1]) ++last;
+    const bool is_solid = (bases[ray] < FAR && ray > 1) || fan.rays[last].z - fan.rays[last + 1].z >= view.step;
+    Ray& own = fan.rays[ray];
+    own.kind = rises[ray] < view.lowest ? LOW : is_solid ? SOLID : APART;
+    own.is_step = own.kind == SOLID, fan.height[ray] = rises[ray];
   }
   __syncthreads();
 }

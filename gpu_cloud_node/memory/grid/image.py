@@ -140,10 +140,14 @@ class Image:
         rise = z.take(rays) - base.take(riser)
         on_top = (rise >= step) & (self.fan.take(riser) == self.fan.take(rays))
         on_top &= ranges.take(rays) - ranges.take(riser) <= m.STEP_DEPTH
-        is_riser = (riser == rays) & (z.take(rays - 1) > -FAR)
-        kinds = np.where(rise < view.heights.lowest, m.LOW, np.where(is_riser, m.SOLID, m.APART))
-        rays, kinds = rays[on_top], kinds[on_top]
-        self.kind[rays], self.is_step[rays], height[rays] = kinds, kinds == m.SOLID, rise[on_top]
+        rays, riser, rise = rays[on_top], riser[on_top], rise[on_top]
+        # A top that ends in a fall is a thing's. Any other may be a ramp's, seen from the side.
+        lasts = rays[np.diff(rays, append=-1) != 1]
+        last = lasts.take(np.searchsorted(lasts, rays))
+        is_solid = (riser == rays) & (z.take(rays - 1) > -FAR)
+        is_solid |= z.take(last) - z.take(last + 1) >= step
+        kinds = np.where(rise < view.heights.lowest, m.LOW, np.where(is_solid, m.SOLID, m.APART))
+        self.kind[rays], self.is_step[rays], height[rays] = kinds, kinds == m.SOLID, rise
 
     def _describe(self, rays: np.ndarray, height: np.ndarray) -> None:
         """Sets their `traits`, and how far `up` and `down` their surface goes."""
