@@ -32,7 +32,7 @@ def test_a_drop_is_marked_up_to_its_edge_and_the_air_is_never_free(make, name, b
     assert np.median(points["z"][points["drop"] == 1]) == pytest.approx(0.25, abs=0.05)
 
 
-@pytest.mark.parametrize("beams, downwards", [(16, False), (64, True)])
+@pytest.mark.parametrize("beams, downwards", [(16, False), (16, True), (64, True)])
 def test_a_ramp_is_free(make, beams, downwards):
     scene = hall((Kind.RAMP, 3, -7, 0, 8, 7, 0.5), (Kind.GROUND, 8, -7, 0, 15, 7, 0.5))
     sensor = lidar(scene, beams, speed=-3.0 if downwards else 3.0)

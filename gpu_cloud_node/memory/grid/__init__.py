@@ -15,10 +15,10 @@ from ...stages.ground.viewpoint import hides_sensor
 from ...stages.rays import Rays
 from ..base import Call, Declaration, Memory
 from ..frame import Frame
-from . import parameters
-from .method import LIFETIME, Picture, Store, View
+from .method import LIFETIME, Heights, Picture, Store, View
 from .numpy_store import NumpyStore
 from .occupancy import OccupancyGrid
+from .parameters import PARAMETERS, check, doubts, geometry_of, heights_of
 from .recovery import refill
 from .way import Way
 from .window import Window
@@ -29,7 +29,7 @@ _FLOOR_WITHIN = 0.3  # m under the height that the settings give as the floor's 
 
 
 class Grid(Memory):
-    PARAMETERS = parameters.PARAMETERS
+    PARAMETERS = PARAMETERS
     PER_OUTPUT = True
     COUNTS = {
         "grid.frames": "frames in a grid",
@@ -40,7 +40,7 @@ class Grid(Memory):
         *("grid.size", "grid.resolution", "grid.min_height", "grid.max_height"),
         "transform.target_frame",
     )
-    check, doubts = staticmethod(parameters.check), staticmethod(parameters.doubts)
+    check, doubts = staticmethod(check), staticmethod(doubts)
 
     @classmethod
     def declare(cls, output: str, values: Values) -> Declaration | None:
@@ -60,7 +60,7 @@ class Grid(Memory):
 
     def __init__(self, declared: Declaration, device: Device, live: bool) -> None:
         super().__init__(declared, device, live)
-        self._geometry, self._way = parameters.geometry_of(declared.settings), Way()
+        self._geometry, self._way = geometry_of(declared.settings), Way()
         self._window: Window | None = None  # None while nothing is remembered
         self._last: tuple[Picture, View] | None = None
         self._clears, self._odometry_resets, self._aged_ns = 0, 0, 0
@@ -128,26 +128,33 @@ class Grid(Memory):
         window.follow(positions.mean(axis=0))
         if is_new:
             self._aged_ns = job.stamp_ns
-        found = job.outcome.details.get("sensor_height")
-        height = self._way.sensor_height(place, positions[0], found)
-        if settings["ground.mode"] == "none":
-            floor = max(settings["grid.min_height"], -1e3) - _FLOOR_WITHIN
-        elif settings["ground.mode"] == "height":
-            floor = settings["ground.max_z"] - _FLOOR_WITHIN
-        else:
-            height = settings["ground.sensor_height"] if height is None else height
-            floor = positions[0, 2] - height if height else 0.0
+        floor, heights = self._floor(place, positions[0], job.outcome.details.get("sensor_height"))
         return View(
             eyes=[window.eye(position, floor - position[2]) for position in positions],
             first=window.first,
             corner=window.corner,
             is_new=is_new,
-            heights=parameters.heights_of(settings, found is not None),
+            heights=heights,
             step=float(round(settings["grid.max_step"] * 1000)),
             grade=float(np.float32(self._way.grade(place))),
             is_still=self._way.is_still,
             ticks=self._ticks(job.stamp_ns),
         )
+
+    def _floor(self, place: int, sensor: np.ndarray, found: float | None) -> tuple[float, Heights]:
+        """The floor's z under a sensor, whose height the ground stage has `found`."""
+        settings = self.declared.settings
+        usual, heights = self._way.sensor_height(place, sensor, found), heights_of(settings)
+        if not heights.doubts_ground:
+            top = "grid.min_height" if settings["ground.mode"] == "none" else "ground.max_z"
+            return settings[top] - _FLOOR_WITHIN, heights
+        height = usual or settings["ground.sensor_height"]
+        floor = sensor[2] - height if height else 0.0
+        if found is None:
+            return floor, heights._replace(from_foot=True)
+        # Where it took a lower level for the ground, heights come out too great.
+        excess = round((found - height) * 1000) if found - height > settings["grid.max_step"] else 0
+        return floor, heights._replace(highest=heights.highest + excess)
 
     def _ticks(self, stamp_ns: int) -> int:
         """Those that have passed since the voxels last aged."""

@@ -74,7 +74,7 @@ KERNEL grid_fans(const Grid grid) {
   const Eye& eye = view.eyes[blockIdx.y];
   FOR_BLOCK(bin, grid.bins) eye.polar[blockIdx.x * grid.bins + bin] = 0;
   collect_rays(fan, grid, *eye.image, blockIdx.x);
-  if (view.finds_steps) find_steps(fan, eye, view);
+  if (view.doubts_ground) find_steps(fan, eye, view);
   const Drop drop = find_drop(fan, eye, view);
   if (threadIdx.x == 0) eye.image->drops[blockIdx.x] = drop;
   FOR_BLOCK(ray, fan.length) {

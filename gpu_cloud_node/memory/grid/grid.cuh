@@ -35,7 +35,7 @@ SHARED struct View {
   int shift[2];  // where the window's first column and row are stored; they wrap around
   float corner[3];
   float floor_from, floor_top, lowest, highest;
-  int from_foot, finds_steps;
+  int from_foot, doubts_ground;
   float step, grade;
   int is_still, ticks;
 };

@@ -22,9 +22,11 @@ struct Point {
     const float4 end = view.ends[number];
     const int tag = view.tags[number];
     x = end.x, y = end.y, z = end.z, sensor = tag % IS_GROUND;
-    height = view.from_foot ? z - view.eyes[sensor].foot : end.w;
+    const float foot = view.eyes[sensor].foot;
+    height = view.from_foot ? z - foot : end.w;
     range = range_of(x, y), fan = fan_of(azimuth(x, y)), row = row_of(range, z);
-    if (tag >= IS_GROUND) kind = FLOOR;
+    const bool is_own_level = fabsf(z - foot) < range * view.grade + view.floor_top && range < OWN_LEVEL;
+    if (tag >= IS_GROUND || (view.doubts_ground && is_own_level && height > 0)) kind = FLOOR;
     else if (height < view.floor_top) kind = height >= view.floor_from ? FLOOR : APART;
     else kind = height < view.lowest ? LOW : SOLID;
   }
@@ -136,7 +138,7 @@ __device__ float step_base(const Fan& fan, int ray, const Eye& eye, const View& 
     if (!fan.is_floor(foot)) continue;
     const float level = fmaxf(fan.rays[foot].z, fan.rays[foot - 1].z);
     const float rise = own.z - level, run = own.range - fan.rays[foot].range;
-    if (rise >= view.step && rise > run * STEEPEST && run >= -SAME_SURFACE) {
+    if (rise >= view.step && rise > run * STEEPEST && run >= -SAME_SURFACE && run <= FLOOR_GAP) {
       base = fminf(base, level), slope = fmaxf(slope, rise / fmaxf(run, 1));
     }
   }
@@ -159,15 +161,16 @@ __device__ void find_steps(Fan& fan, const Eye& eye, const View& view) {
     while (riser && bases[riser] == FAR) --riser;
     const Ray& own = fan.rays[ray];
     const bool on_top = own.kind == FLOOR && own.z - bases[riser] >= view.step &&
-                        own.range - fan.rays[riser].range <= STEP_DEPTH;
+                        own.range - fan.rays[riser].range <= STEP_DEPTH && fabsf(own.z - eye.foot) >= view.step;
     rises[ray] = on_top ? own.z - bases[riser] : 0;
   }
   __syncthreads();
   FOR_BLOCK(ray, fan.length) {
     if (!rises[ray]) continue;
-    int last = ray;
+    int riser = ray, last = ray;
+    while (bases[riser] == FAR) --riser;
     while (rises[last + 1]) ++last;
-    const bool is_solid = (bases[ray] < FAR && ray > 1) || fan.rays[last].z - fan.rays[last + 1].z >= view.step;
+    const bool is_solid = riser > 1 && (riser == ray || fan.rays[last].z - fan.rays[last + 1].z >= view.step);
     Ray& own = fan.rays[ray];
     own.kind = rises[ray] < view.lowest ? LOW : is_solid ? SOLID : APART;
     own.is_step = own.kind == SOLID, fan.height[ray] = rises[ray];

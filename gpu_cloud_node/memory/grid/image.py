@@ -49,7 +49,12 @@ class Image:
         self.heights = z - np.float32(eye.foot) if limits.from_foot else heights
         self.ranges = range_of(x, y)
         self.pixels = fan_of(azimuth(x, y)) * ROWS + row_of(self.ranges, z)
-        self.kinds = _kinds(self.heights, tags >= IS_GROUND, limits)
+        is_ground = tags >= IS_GROUND
+        if limits.doubts_ground:  # on a narrow ramp or dock, it may have chosen the level below
+            slack = self.ranges * np.float32(view.grade) + limits.floor_top
+            is_own_level = (np.abs(z - eye.foot) < slack) & (self.ranges < m.OWN_LEVEL)
+            is_ground |= is_own_level & (self.heights > 0)
+        self.kinds = _kinds(self.heights, is_ground, limits)
 
         pixel, point, filled = self._nearest_points()
         # Up to this range the columns are too close together to miss the thinnest pole.
@@ -70,7 +75,7 @@ class Image:
         self.traits, self.up, self.down = np.zeros((3, len(pixel)), np.int32)
         height = _at(self.heights, point, is_end, 0)
         self.is_step = np.zeros(len(pixel), bool)
-        if limits.finds_steps:
+        if limits.doubts_ground:
             self._find_steps(height, eye, view)
         matters = (self.kind == m.SOLID) & (self.range < geometry.bins * geometry.resolution)
         self._describe(np.flatnonzero(matters & (height <= limits.highest + m.TRIM)), height)
@@ -118,7 +123,7 @@ class Image:
             rays = np.flatnonzero((z[distance:] - level[:-distance] >= step) & is_floor[distance:])
             feet, rays = rays, rays + distance
             rise, run = z.take(rays) - level.take(feet), ranges.take(rays) - ranges.take(feet)
-            counts = (rise > run * m.STEEPEST) & (run >= -m.SAME_SURFACE)
+            counts = (rise > run * m.STEEPEST) & (run >= -m.SAME_SURFACE) & (run <= m.FLOOR_GAP)
             counts &= self.fan.take(feet) == self.fan.take(rays)
             rays, feet, steepness = rays[counts], feet[counts], (rise / np.maximum(run, 1))[counts]
             base[rays] = np.minimum(base.take(rays), level.take(feet))
@@ -140,12 +145,13 @@ class Image:
         rise = z.take(rays) - base.take(riser)
         on_top = (rise >= step) & (self.fan.take(riser) == self.fan.take(rays))
         on_top &= ranges.take(rays) - ranges.take(riser) <= m.STEP_DEPTH
+        on_top &= np.abs(z.take(rays) - eye.foot) >= step  # not the floor beyond a pit
         rays, riser, rise = rays[on_top], riser[on_top], rise[on_top]
         # A top that ends in a fall is a thing's. Any other may be a ramp's, seen from the side.
         lasts = rays[np.diff(rays, append=-1) != 1]
         last = lasts.take(np.searchsorted(lasts, rays))
-        is_solid = (riser == rays) & (z.take(rays - 1) > -FAR)
-        is_solid |= z.take(last) - z.take(last + 1) >= step
+        is_solid = (riser == rays) | (z.take(last) - z.take(last + 1) >= step)
+        is_solid &= z.take(riser - 1) > -FAR  # and its rise was seen
         kinds = np.where(rise < view.heights.lowest, m.LOW, np.where(is_solid, m.SOLID, m.APART))
         self.kind[rays], self.is_step[rays], height[rays] = kinds, kinds == m.SOLID, rise
 

@@ -30,6 +30,7 @@ SAME_SURFACE = 100.0  # ranges that differ by less are one thing's, given noise 
 OBLIQUE = 0.03  # from fan to fan, a surface's range may also change by this share
 SAME_LEVEL = 30.0  # likewise for z
 TOP_DEPTH, TOP_RISE = 1000.0, 250.0  # the next ray may land this far behind and above, on a top
+OWN_LEVEL = 8000.0  # within this range, what lies at the level of the robot's wheels is floor
 PROBES = (1, 2, 4, 8, 16)  # rays away, where the floor before and behind a ray is sampled
 STEP_DEPTH = 1500.0  # a step's top counts this far behind its rise
 # A rise is a bank, and no step, if the ground behind it goes on at this share of its slope.
@@ -115,7 +116,7 @@ class Heights(NamedTuple):
     lowest: float  # the heights that count
     highest: float
     from_foot: bool  # the frame has no ground, so they count from `Eye.foot`
-    finds_steps: bool  # in what the ground stage calls ground
+    doubts_ground: bool  # it is an estimate, which may bend over a pallet or choose a wrong level
 
 
 class View(NamedTuple):

@@ -71,7 +71,7 @@ def geometry_of(values: Values) -> Geometry:
     return Geometry(round(values["grid.size"] * 1000 / resolution), resolution, layers, thickness)
 
 
-def heights_of(values: Values, has_ground: bool = True) -> Heights:
+def heights_of(values: Values) -> Heights:
     keys = ("grid.min_height", "grid.max_height", "grid.max_step", "ground.distance")
     lowest, highest, step, distance = (
         float(round(min(max(values[key] * 1000, -FAR / 100), FAR / 100))) for key in keys
@@ -80,4 +80,4 @@ def heights_of(values: Values, has_ground: bool = True) -> Heights:
         return Heights(-FAR, lowest, lowest, highest, False, False)
     if values["ground.mode"] == "height":
         return Heights(0.0, 0.0, lowest, highest, False, False)
-    return Heights(-step, min(step, distance), lowest, highest, not has_ground, True)
+    return Heights(-step, min(step, distance), lowest, highest, False, True)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict, deque
 from math import acos, hypot
-from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -11,9 +10,10 @@ import numpy as np
 _SPEED, _TURN_RATE = 5.0, 1.5  # m/s, rad/s
 _TOP_SPEED = 50.0  # m/s, while its speed is unknown
 _JITTER = 0.03  # m by which a pose's z may differ on level ground
+_SWAY = 0.25  # m by which a carried sensor's height varies
 _STILL, _LEVER = 0.01, 5.0  # m that a point at this range moves at most, if the sensor stands
 _LATE = 0.15  # s that a stamp may lie before the last, as those of merged sensors do
-_STRIDE, _STRIDES = 0.2, 31  # m between the places at which a sensor's height is noted; how many
+_STRIDE, _STRIDES = 0.2, 100  # m between the places at which a sensor's height is noted; how many
 
 
 class _Passage(NamedTuple):
@@ -70,9 +70,15 @@ class Way:
         if found is not None and (not places or hypot(*(position - places[-1])) >= _STRIDE):
             places.append(position)
             heights.append(found)
-        if len(heights) < 3 and found is not None:
-            return min(found, *heights)
-        return median(heights) if heights else None
+        if not heights:
+            return None
+        # A mistake nearly always makes it greater.
+        ordered = sorted(heights)
+        low, usual, middle = (ordered[len(ordered) * share // 100] for share in (10, 25, 50))
+        is_carried = middle - low > _JITTER  # by hand or on legs, so that it does vary
+        if found is not None and is_carried and abs(found - middle) < _SWAY:
+            return found
+        return usual
 
     def grade(self, place: int) -> float:
         """How steeply the sensor has just risen or fallen."""
