@@ -52,12 +52,12 @@ def ours(drive: Drive, backend: str) -> tuple[float, float, bytes, int]:
     """Over the second half: the ms added, and the memory's share. Then the last grid and cloud."""
     plain, whole, memory = [], [], []
     with open_pipeline(backend, {}) as without, open_pipeline(backend, WITH_GRID) as pipeline:
-        for cloud, pose in drive:
-            for times, one in ((plain, without), (whole, pipeline)):
+        for times, one in ((plain, without), (whole, pipeline)):
+            for cloud, pose in drive:
                 started = perf_counter()
                 *_, frame = one.steps(Scan(cloud, frames={"odom": pose}))
                 times.append((perf_counter() - started) * 1e3)
-            memory.append(frame.status["grid.ms"])
+                memory += [frame.status["grid.ms"]] if one is pipeline else []
     plain_ms, whole_ms, memory_ms = (median(t[len(t) // 2 :]) for t in (plain, whole, memory))
     result = frame.made["grid"]
     data = result.grid.data.tobytes() + result.cloud.data.tobytes()

@@ -203,3 +203,9 @@ def test_memory_is_flat_over_ten_kilometres():
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[-1] - held[60] < 20_000 and occupied(frame.made["output"], 10_001, 10_003, -1, 1)
+
+
+@pytest.mark.gpu
+def test_a_cloud_that_outgrows_its_room_comes_whole(make_on, monkeypatch):
+    monkeypatch.setattr("gpu_cloud_node.memory.grid.cuda_store._GROWTH", 10)
+    assert len(drive(make_on("cuda", SMALL), lidar(hall(BOX)), range(2)).cloud) > 40

@@ -1,5 +1,6 @@
 """A rolling memory of obstacles, floor and drops. This is its part in a frame; see `method.py`."""
 
+from collections import defaultdict
 from time import perf_counter
 
 import numpy as np
@@ -20,7 +21,7 @@ from .numpy_store import NumpyStore
 from .occupancy import OccupancyGrid
 from .parameters import PARAMETERS, check, doubts, geometry_of, heights_of
 from .recovery import refill
-from .way import Way
+from .way import Footing, Passage, time_jump
 from .window import Window
 
 _XYZ = (Field(name, 4 * place, FLOAT32) for place, name in enumerate("xyz"))
@@ -60,24 +61,31 @@ class Grid(Memory):
 
     def __init__(self, declared: Declaration, device: Device, live: bool) -> None:
         super().__init__(declared, device, live)
-        self._geometry, self._way = geometry_of(declared.settings), Way()
+        self._geometry, self._heights = (
+            geometry_of(declared.settings),
+            heights_of(declared.settings),
+        )
         self._window: Window | None = None  # None while nothing is remembered
         self._last: tuple[Picture, View] | None = None
+        self._stamp_ns: int | None = None
+        self._passages: dict[int, Passage] = {}  # by place in the merge, as the next
+        self._footings: dict[int, Footing] = defaultdict(Footing)
         self._clears, self._odometry_resets, self._aged_ns = 0, 0, 0
         self._store = Resident(device, self._make_store, self._refill)
         device.run(lambda: self._store.state)  # so that one too large is refused now
 
+    def configure(self, declared: Declaration) -> None:
+        self.declared, self._heights = declared, heights_of(declared.settings)
+
     def update(self, frame: Frame) -> None:
         name, settings, started = self.declared.output, self.declared.settings, perf_counter()
-        stamps = [scan.cloud.stamp_ns for scan in frame.inputs.scans.values() if scan.cloud.fields]
-        if stamps:
-            self._clear_for(self._way.time_jump(min(stamps), settings["grid.max_gap"]), frame)
+        self._check_time(frame)
         if name in frame.errors or name not in frame.jobs:
             return _count(frame, "grid.skipped")
         job, result = frame.jobs[name], frame.results[name]
         rays: Rays = job.outcome.for_memory["rays"]
         self._check_poses(frame, rays, job.stamp_ns)
-        view = self._view(frame, job, rays.poses[:, :3, 3])
+        view = self._view(list(frame.inputs.scans), job)
         picture = self.device.run(lambda: self._remember(rays, view, frame))
         self._last, picture.rows.flags.writeable = (picture, view), False  # `refill` reads them
 
@@ -92,7 +100,7 @@ class Grid(Memory):
     def reset(self) -> str:
         self._window = self._last = None
         self._clears += 1
-        self._way.forget()
+        self._footings.clear()
         return "the grid starts again with the next cloud"
 
     def close(self) -> None:
@@ -105,56 +113,68 @@ class Grid(Memory):
             _count(frame, "grid.skipped")
         return store.update(rays, view)
 
+    def _check_time(self, frame: Frame) -> None:
+        """Frames with no pose count too, so that a long wait for TF is no jump."""
+        if stamps := [s.cloud.stamp_ns for s in frame.inputs.scans.values() if s.cloud.fields]:
+            last, self._stamp_ns = self._stamp_ns, min(stamps)
+            if last is not None:
+                limit = self.declared.settings["grid.max_gap"]
+                self._clear_for(time_jump(last, self._stamp_ns, limit), frame)
+
     def _check_poses(self, frame: Frame, rays: Rays, stamp_ns: int) -> None:
-        limit = self.declared.settings["grid.max_jump"]
+        settings, odometry = self.declared.settings, frame.odometry
         for place, pose in zip(frame.inputs.scans, rays.poses):
-            self._clear_for(self._way.pose_jump(place, pose, stamp_ns, limit), frame)
-            if self._window and not self._window.holds_z(pose[:3, 3]):
+            last = self._passages.get(place)
+            passage = self._passages[place] = Passage.of(pose, stamp_ns, last)
+            self._clear_for(passage.jump(last, settings["grid.max_jump"]), frame)
+            if self._window and not self._window.holds_z(passage.position[2]):
                 self._clear_for("the sensor has risen or fallen by 2 km", frame)
-        odometry, name = frame.odometry, self.declared.settings["transform.target_frame"]
-        if odometry and odometry.fixed_frame == name and odometry.resets != self._odometry_resets:
+        if odometry and odometry.resets != self._odometry_resets:
             self._odometry_resets = odometry.resets
-            self._clear_for("the odometry has started again", frame)
+            if odometry.fixed_frame == settings["transform.target_frame"]:
+                self._clear_for("the odometry has started again", frame)
 
     def _clear_for(self, cause: str, frame: Frame) -> None:
         if cause and self._window:
             frame.warnings[f"{self.declared.name} cleared"] = f"the grid is cleared: {cause}"
             self.reset()
 
-    def _view(self, frame: Frame, job: BranchJob, positions: np.ndarray) -> View:
-        settings, place = self.declared.settings, next(iter(frame.inputs.scans))
-        is_new = self._window is None
-        window = self._window = self._window or Window(self._geometry, positions[0])
-        window.follow(positions.mean(axis=0))
+    def _view(self, places: list[int], job: BranchJob) -> View:
+        """The window follows the first sensor."""
+        passages, footing = [self._passages[place] for place in places], self._footings[places[0]]
+        first, is_new = passages[0].position, self._window is None
+        window = self._window = self._window or Window(self._geometry, first)
+        window.follow(first[0], first[1])
         if is_new:
             self._aged_ns = job.stamp_ns
-        floor, heights = self._floor(place, positions[0], job.outcome.details.get("sensor_height"))
+        floor, heights = self._floor(footing, first, job.outcome.details.get("sensor_height"))
         return View(
-            eyes=[window.eye(position, floor - position[2]) for position in positions],
+            eyes=[window.eye(passage.position, floor) for passage in passages],
             first=window.first,
             corner=window.corner,
             is_new=is_new,
             heights=heights,
-            step=float(round(settings["grid.max_step"] * 1000)),
-            grade=float(np.float32(self._way.grade(place))),
-            is_still=self._way.is_still,
+            step=round(self.declared.settings["grid.max_step"] * 1000, 0),
+            grade=footing.grade,
+            is_still=all(passage.is_still for passage in passages),
             ticks=self._ticks(job.stamp_ns),
         )
 
-    def _floor(self, place: int, sensor: np.ndarray, found: float | None) -> tuple[float, Heights]:
+    def _floor(
+        self, footing: Footing, sensor: list[float], found: float | None
+    ) -> tuple[float, Heights]:
         """The floor's z under a sensor, whose height the ground stage has `found`."""
-        settings = self.declared.settings
-        usual, heights = self._way.sensor_height(place, sensor, found), heights_of(settings)
+        settings, heights = self.declared.settings, self._heights
+        height = footing.height(sensor, found) or settings["ground.sensor_height"]
         if not heights.doubts_ground:
             top = "grid.min_height" if settings["ground.mode"] == "none" else "ground.max_z"
             return settings[top] - _FLOOR_WITHIN, heights
-        height = usual or settings["ground.sensor_height"]
         floor = sensor[2] - height if height else 0.0
         if found is None:
             return floor, heights._replace(from_foot=True)
-        # Where it took a lower level for the ground, heights come out too great.
-        excess = round((found - height) * 1000) if found - height > settings["grid.max_step"] else 0
-        return floor, heights._replace(highest=heights.highest + excess)
+        if found - height > settings["grid.max_step"]:  # it took a lower level for the ground
+            heights = heights._replace(highest=heights.highest + round((found - height) * 1000))
+        return floor, heights
 
     def _ticks(self, stamp_ns: int) -> int:
         """Those that have passed since the voxels last aged."""

@@ -17,6 +17,8 @@ from . import kernels
 from .method import FANS, PLACE_BITS, ROWS, Geometry, Picture, View
 
 _BLOCKS_PER_PROCESSOR = 8
+_GROWTH = 20_000  # points by which a frame may add to the cloud at no extra cost
+_USUAL_POINTS = 200_000  # for which pinned memory is ready, as it is slow to get
 
 
 class CudaStore:
@@ -30,8 +32,9 @@ class CudaStore:
         with self._gpu:
             processors = runtime.getDeviceProperties(self._gpu.id)["multiProcessorCount"]
             self._module = Module(kernels.source(), processors * _BLOCKS_PER_PROCESSOR)
-            self._pinned = [PinnedBuffer(ctypes.sizeof(structs[n])) for n in ("View", "Counts")]
-            self._cells = PinnedBuffer(cells)
+            self._view = PinnedBuffer(ctypes.sizeof(structs["View"])).as_struct(structs["View"])
+            self._cells, report = PinnedBuffer(cells).lend().view(np.int8), PinnedBuffer(4)
+            self._report = report.as_struct(ctypes.c_int)  # the cloud's points
             grid = self._grid = structs["Grid"](
                 side=geometry.side,
                 bins=geometry.bins,
@@ -43,34 +46,33 @@ class CudaStore:
                 reach=geometry.bins * geometry.resolution,
                 metres=geometry.resolution / 1000,
             )
-            grid.view, grid.counts = map(self._zeros, (self._pinned[0].size, self._counts_size))
-            grid.row_counts = grid.counts + self._pinned[1].size
+            grid.view, grid.report = self._zeros(ctypes.sizeof(self._view)), report.device_address
+            grid.counts, grid.cells = self._zeros(self._counts_size), self._zeros(cells)
+            grid.row_counts = grid.counts + ctypes.sizeof(structs["Counts"])
             grid.voxels, grid.hits = map(self._zeros, [8 * cells * geometry.layers] * 2)
             for name in ("floor", "used", "sure", "starts", "columns"):
                 setattr(grid, name, self._zeros(4 * cells))
-            self._device_cells = self._zeros(cells)
-            self._view = self._pinned[0].as_struct(structs["View"])
-            self._counts = self._pinned[1].as_struct(structs["Counts"])
-            self._graph(1)
+            self._results.reserve(4 * 16 * _USUAL_POINTS)
+            for sensors in (0, 1):
+                self._graph(sensors)
 
     def update(self, rays: Rays, view: View) -> Picture:
-        """Waits twice, because the cloud's size has to be known before it is written."""
-        side, grid = self._geometry.side, self._grid
-        with self._gpu, self._stream:
+        side, struct = self._geometry.side, self._view
+        with self._gpu:
             graph = self._graph(len(view.eyes))
             self._describe(rays.on_device or self._upload(rays), view)
-            graph.launch(self._stream)
-            self._stream.synchronize()
-            end = MARGIN_BEFORE + 16 * (self._counts.voxels + self._counts.drops)
-            cloud = np.uint64(self._results.take(end + MARGIN_AFTER) + MARGIN_BEFORE)
-            self._module.launch(
-                Launch("", "grid_rows", (grid, np.uint64(self._device_cells), cloud), side)
-            )
-            self._copy(self._cells.address, self._device_cells, side * side)
-            self._module.launch(Launch("", "grid_cloud", (grid, cloud)))
-            self._stream.synchronize()
-        cells = self._cells.lend().view(np.int8).reshape(side, side).copy()
-        return Picture(cells, self._results.hand_over(end + MARGIN_AFTER)[MARGIN_BEFORE:end])
+            # The cloud's size is not known yet. If it outgrows its room, it is written again.
+            for work in (graph, self._graphs[0]):
+                struct.room = self._report.value + _GROWTH
+                size = MARGIN_BEFORE + 16 * struct.room + MARGIN_AFTER
+                struct.cloud = self._results.take(size) + MARGIN_BEFORE
+                work.launch(self._stream)
+                self._stream.synchronize()
+                if self._report.value <= struct.room:
+                    break
+        end = MARGIN_BEFORE + 16 * self._report.value
+        rows = self._results.hand_over(end + MARGIN_AFTER)[MARGIN_BEFORE:end]
+        return Picture(self._cells.reshape(side, side).copy(), rows)
 
     def load(
         self, first: tuple[int, int], floor: np.ndarray, keys: np.ndarray, voxels: np.ndarray
@@ -107,25 +109,34 @@ class CudaStore:
         struct.is_still, struct.ticks, self._first = view.is_still, view.ticks, view.first
 
     def _graph(self, sensors: int) -> Any:
-        """A frame's first half, for this many sensors."""
-        grid, eyes = self._grid, self._view.eyes[:sensors]
-
-        def queue() -> None:
-            self._copy(grid.view, self._pinned[0].address, self._pinned[0].size)
-            runtime.memsetAsync(grid.counts, 0, self._counts_size, self._stream.ptr)
-            for eye in eyes:
-                runtime.memsetAsync(eye.image, 255, 8 * FANS * ROWS, self._stream.ptr)
-            for kernel in ("pixels", "fans", "traits", "cells", "hits", "voxels"):
-                blocks = (FANS, sensors) if kernel in ("fans", "traits") else ()
-                self._module.launch(Launch("", f"grid_{kernel}", (grid,), *blocks))
-            self._copy(self._pinned[1].address, grid.counts, self._pinned[1].size)
-
+        """A frame of this many sensors. With none, it only writes the picture."""
         if sensors not in self._graphs:
-            for eye in eyes:
+            for eye in self._view.eyes[:sensors]:
                 eye.image = eye.image or self._zeros(kernels.IMAGE_BYTES)
-                eye.polar = eye.polar or self._zeros(4 * FANS * grid.bins)
-            self._graphs[sensors] = capture(self._stream, queue)
+                eye.polar = eye.polar or self._zeros(4 * FANS * self._grid.bins)
+            self._graphs[sensors] = capture(self._stream, lambda: self._queue(sensors))
         return self._graphs[sensors]
+
+    def _queue(self, sensors: int) -> None:
+        grid, stream = self._grid, self._stream.ptr
+
+        def launch(kernel: str, blocks: int = 0, rows: int = 1) -> None:
+            self._module.launch(Launch("", kernel, (grid,), blocks, rows))
+
+        self._copy(grid.view, ctypes.addressof(self._view), ctypes.sizeof(self._view))
+        if sensors:
+            runtime.memsetAsync(grid.counts, 0, self._counts_size, stream)
+            for eye in self._view.eyes[:sensors]:
+                runtime.memsetAsync(eye.image, 255, 8 * FANS * ROWS, stream)
+            launch("grid_pixels")
+            launch("grid_fans", FANS, sensors)
+            launch("grid_traits", FANS, sensors)
+            launch("grid_cells")
+            launch("grid_hits")
+            launch("grid_voxels")
+        launch("grid_rows", grid.side)
+        launch("grid_cloud")
+        self._copy(self._cells.ctypes.data, grid.cells, len(self._cells))
 
     def _upload(self, rays: Rays) -> DeviceRays:
         """For a frame whose stages ran on the CPU, such as one above `max_points`."""

@@ -128,6 +128,6 @@ KERNEL grid_cells(const Grid grid) {
     for (int sensor = 0; sensor < view.sensors; ++sensor) floor = updated_cell(floor, column, row, view.eyes[sensor], grid);
     grid.floor[slot] = floor, grid.sure[cell] = 0;
     if (grid.used[slot]) grid.columns[atomicAdd(&grid.counts->columns, 1)] = cell;
-    if (floor >> Z_BITS == EDGE) atomicAdd(&grid.row_counts[2 * row + 1], 1), atomicAdd(&grid.counts->drops, 1);
+    if (floor >> Z_BITS == EDGE) atomicAdd(&grid.row_counts[2 * row + 1], 1);
   }
 }

@@ -38,25 +38,29 @@ SHARED struct View {
   int from_foot, doubts_ground;
   float step, grade;
   int is_still, ticks;
+  float4* cloud;  // on the host
+  int room;       // for its points
 };
 
 // They start each frame as zeros.
 SHARED struct Counts {
   int points[MAX_INPUTS];
   int pixels[MAX_INPUTS];
-  int columns, voxels, drops;  // the last two count the cloud's points
+  int columns;
 };
 
 SHARED struct Grid {
   const View* view;
   Counts* counts;
   int* row_counts;  // of voxels and of drops, in turn; zeros too
+  int* report;      // on the host: the cloud's points
   // By slot:
   int* floor;
   u32* used;    // a bit for each layer that holds a voxel
   i64* voxels;  // [slot, layer]
   i64* hits;    // likewise; zeros between frames
   // By cell:
+  u8* cells;     // as an OccupancyGrid has them
   u32* sure;     // a bit for each layer that holds an obstacle
   int* starts;   // its first point in the cloud
   int* columns;  // the cells with any layer in use, in no order

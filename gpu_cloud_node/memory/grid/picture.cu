@@ -1,9 +1,10 @@
 // Writes what is remembered into the host's memory, in numpy_store.py's order.
 
-__device__ float4 cloud_point(float3 place, u32 note, const Grid& grid) {
-  const float* corner = grid.view->corner;
-  return make_float4(place.x * grid.metres + corner[0], place.y * grid.metres + corner[1],
-                     place.z * 0.001f + corner[2], __uint_as_float(note));
+__device__ void write_point(int number, float3 place, u32 note, const Grid& grid) {
+  const View& view = *grid.view;
+  if (number >= view.room) return;
+  view.cloud[number] = make_float4(place.x * grid.metres + view.corner[0], place.y * grid.metres + view.corner[1],
+                                   place.z * 0.001f + view.corner[2], __uint_as_float(note));
 }
 
 // The sum of `value` over the block's earlier threads. That over all of them is added to `total`.
@@ -22,10 +23,13 @@ __device__ int sum_before(int value, int& total) {
 }
 
 // A block for each row: its cells, its drops' points, and where each column's points start.
-KERNEL grid_rows(const Grid grid, signed char* cells, float4* cloud) {
+KERNEL grid_rows(const Grid grid) {
   const int row = blockIdx.x;
-  int earlier[2] = {0, 0}, voxels = 0, drops = grid.counts->voxels;
-  FOR_BLOCK(other, row) earlier[0] += grid.row_counts[2 * other], earlier[1] += grid.row_counts[2 * other + 1];
+  int earlier[2] = {0, 0}, voxels = 0, drops = 0;  // the next one's place in the cloud
+  FOR_BLOCK(other, grid.side) {
+    const int* counts = grid.row_counts + 2 * other;
+    earlier[0] += other < row ? counts[0] : 0, earlier[1] += counts[0] + (other < row ? counts[1] : 0);
+  }
   sum_before(earlier[0], voxels), sum_before(earlier[1], drops);
   for (int column = threadIdx.x; column - (int)threadIdx.x < grid.side; column += BLOCK) {
     const int cell = row * grid.side + column;
@@ -35,13 +39,14 @@ KERNEL grid_rows(const Grid grid, signed char* cells, float4* cloud) {
     int start = voxels, drop = drops;
     start += sum_before(__popc(sure), voxels), drop += sum_before(is_drop, drops);
     if (column >= grid.side) continue;
-    cells[cell] = sure || is_drop ? 100 : floor ? 0 : -1, grid.starts[cell] = start;
+    grid.cells[cell] = sure || is_drop ? 100 : floor ? 0 : -1, grid.starts[cell] = start;
     const float z = (floor & Z_MASK) + EDGE_HEIGHT - Z_ZERO;
-    if (is_drop) cloud[drop] = cloud_point(make_float3(column + 0.5f, row + 0.5f, z), 1, grid);
+    if (is_drop) write_point(drop, make_float3(column + 0.5f, row + 0.5f, z), 1, grid);
   }
+  if (row == grid.side - 1 && threadIdx.x == 0) *grid.report = drops;
 }
 
-KERNEL grid_cloud(const Grid grid, float4* cloud) {
+KERNEL grid_cloud(const Grid grid) {
   const int layer = threadIdx.x % 32;
   FOR_EACH_COLUMN(place) {
     const int cell = grid.columns[place];
@@ -49,6 +54,6 @@ KERNEL grid_cloud(const Grid grid, float4* cloud) {
     const i64 voxel = grid.voxels[(i64)slot_of(grid, cell) * grid.layers + layer];
     const u32 note = (u32)(voxel >> UP_AT) << NOTE_REACH_AT | layer << NOTE_LAYER_AT;
     const int number = grid.starts[cell] + __popc(grid.sure[cell] & (1u << layer) - 1);
-    cloud[number] = cloud_point(position(cell, voxel, grid.side), note, grid);
+    write_point(number, position(cell, voxel, grid.side), note, grid);
   }
 }

@@ -114,7 +114,7 @@ KERNEL grid_voxels(const Grid grid) {
     const u32 used = __ballot_sync(WHOLE_WARP, voxel != 0), sure = __ballot_sync(WHOLE_WARP, sights_of(voxel) >= SURE);
     if (layer) continue;
     grid.used[slot] = used, grid.sure[cell] = sure;
-    atomicAdd(&grid.row_counts[cell / grid.side * 2], __popc(sure)), atomicAdd(&grid.counts->voxels, __popc(sure));
+    atomicAdd(&grid.row_counts[cell / grid.side * 2], __popc(sure));
   }
 }
 

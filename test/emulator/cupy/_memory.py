@@ -81,7 +81,7 @@ def release(kind, address):
 
 def kind_of(address, size=1):
     """Raises if the bytes start in an allocation and run past its end."""
-    for start, allocation in list(allocations.items()):
+    for start, allocation in allocations.copy().items():  # a finalizer may free one meanwhile
         if start <= address < start + allocation.size:
             if address + size > start + allocation.size:
                 raise CUDARuntimeError("cudaErrorInvalidValue: invalid argument")
