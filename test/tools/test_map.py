@@ -170,7 +170,7 @@ def test_a_rough_return_counts_only_if_the_floor_was_not_seen_from_nearer(z, x, 
     for position, marked in ((5, 0), (x, 1)):
         data = np.zeros((16, 16), np.int8)
         data[5, 5] = 100 * marked
-        grid, cloud = OccupancyGrid(data, (0, 0), 0.1), Cloud.from_numpy(mark[:marked])
+        grid, cloud = OccupancyGrid(data, (0, 0), 0.1, "map", 0), Cloud.from_numpy(mark[:marked])
         patchwork.add(grid, cloud, np.array([position, 0, 1]))
     assert patchwork.plan(site, np.zeros(3)).cells[5, 5] == value
 
@@ -187,6 +187,13 @@ def test_one_sweep_that_cannot_be_deskewed_is_a_map_too(cli):
     write_file(Path("a.pcd"), sweeps()[0].cloud, Style())
     assert "from 1 sweeps" in cli("a.pcd", "site").out
     assert (cells(Path("site"), area(2, -0.5, 3, 0.5)) == 0).all()
+
+
+def test_a_robot_that_stands_sees_through_a_passer_by(cli):
+    still = sweeps(replace(LIDAR, path=Arc(0, 0), body=None), step=4)
+    assert cli(folder("in", still), "site", "--viewpoint", "pose", "--rate", 2).status == 0
+    x, y, z = read_file(Path("site/cloud.pcd"))[0].xyz().T
+    assert ((z > 0.15) & (abs(y - 2) < 0.5) & (abs(x - 2.5) < 3)).sum() < 10
 
 
 def test_a_long_stay_adds_only_so_many_sweeps(cli):
