@@ -16,6 +16,7 @@ from gpu_cloud_node.tools.simulation import (
     warehouse_drive,
 )
 from test.grid.scenes import GRID, around, assert_same_grid, cells, drive, hall, lidar, occupied
+from test.pipeline.test_pipeline import python
 from test.support import real_sweep
 
 BOX = (Kind.GOODS, 2, -0.3, 0, 2.6, 0.3, 0.6)
@@ -209,3 +210,40 @@ def test_memory_is_flat_over_ten_kilometres():
 def test_a_cloud_that_outgrows_its_room_comes_whole(make_on, monkeypatch):
     monkeypatch.setattr("gpu_cloud_node.memory.grid.cuda_store._GROWTH", 10)
     assert len(drive(make_on("cuda", SMALL), lidar(hall(BOX)), range(2)).cloud) > 40
+
+
+REAL_FAULT = """
+from gpu_cloud_node import Pipeline
+from test.backends.faults import illegal_access
+from test.grid.test_faults import *
+
+pipeline = Pipeline({**GRID, **SMALL})
+before = drive(pipeline, lidar(hall(BOX)), range(2))
+illegal_access()
+after = pipeline.process(nothing(0.2), frames={"odom": MOUNT})
+assert_same_grid(after, before)
+print(before.stats.backend, after.stats.backend, occupied(after, *around(BOX)) > 0)
+"""
+
+
+@pytest.mark.real_gpu
+def test_nothing_is_forgotten_after_a_real_fault():
+    child = python(REAL_FAULT)
+    assert child.stdout.split() == ["cuda", "numpy", "True"], child.stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("mode", ["none", "terrain"])
+def test_the_backends_agree_on_wild_clouds(make_on, mode):
+    """Any direction and size, points on the axes, and a second sensor outside the window."""
+    settings = {"ground.mode": mode, "grid.min_height": -0.5, "grid.max_height": np.inf}
+    pipeline, rng = make_on("cuda", {**SMALL, **settings}), np.random.default_rng(0)
+    for number, kind in enumerate(("f4", "f8", "f4", "f4")):
+        xyz = rng.normal(0, 2, (6000, 3)) * rng.choice([1, 1, 1, 1, 0, 1e-3, 1e30], (6000, 3))
+        xyz[:3000, 2], xyz[::97] = rng.choice([-1, -1.2], 3000), np.nan
+        cloud = Cloud.from_numpy(xyz.astype(kind), number * 10**8, "lidar")
+        poses = rigid((0.3 * number, 0, 0)), rigid((-5.5, 1, 1), (0, number / 9, 0))
+        result = pipeline.merge(
+            [Scan(cloud, frames={"odom": pose}) for pose in poses], indices=True
+        )
+    assert not result.errors and len(result.cloud) > 100

@@ -3,7 +3,8 @@
 struct Ray {
   float range, z, slope;
   short row;
-  u8 kind, is_step, traits, up, down, links;
+  u8 kind, is_step, traits, up, down;
+  u8 down_in_fan;  // before the fans are compared; until then `traits` is HIT plus the links
 };
 
 struct Drop { float last, sinks, lands, slope, level; };

@@ -205,8 +205,8 @@ __device__ Ray described(const Fan& fan, int ray, const Grid& grid) {
   }
   if (last > first) down = fmaxf(down, LEAST_DOWN);
   own.up = fminf(fmaxf(up * 0.5f, up - TRIM) / REACH_UNIT, MOST_UP);
-  own.down = fminf(down / REACH_UNIT, MOST_DOWN);
-  own.links = min(last - first, 2), own.traits = HIT + (down > 0) * BROAD;
+  own.down_in_fan = fminf(down / REACH_UNIT, MOST_DOWN);
+  own.traits = HIT + min(last - first, 2);
   return own;
 }
 
@@ -217,15 +217,16 @@ KERNEL grid_traits(const Grid grid) {
     if (!own.traits) continue;
     const int turn = (int)(WIDE / (own.range * FAN_WIDTH)) + 1;
     const float slack = same_surface(own.range);
-    int links = own.links;
+    int links = own.traits - HIT, down = own.down_in_fan;
     bool is_wide = false;
     for (int way = -1; way <= 1; way += 2) {
       const int fan = (blockIdx.x + FANS + way * turn) % FANS;
       const Ray& beside = image.rays[fan][image.nearest[fan][own.row]];
       if (fabsf(beside.slope - own.slope) * own.range > slack) continue;
       is_wide |= beside.range - own.range <= slack;
-      links += fabsf(beside.range - own.range) <= slack && beside.kind == SOLID;
+      if (fabsf(beside.range - own.range) > slack || beside.kind != SOLID) continue;
+      ++links, down = max(down, beside.down_in_fan);
     }
-    own.traits = HIT + (own.traits & BROAD) * is_wide + (links >= 2) * FIRM;
+    own.down = down, own.traits = HIT + (is_wide && down) * BROAD + (links >= 2) * FIRM;
   }
 }

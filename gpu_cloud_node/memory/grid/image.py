@@ -156,7 +156,7 @@ class Image:
         self.kind[rays], self.is_step[rays], height[rays] = kinds, kinds == m.SOLID, rise
 
     def _describe(self, rays: np.ndarray, height: np.ndarray) -> None:
-        """Sets their `traits`, and how far `up` and `down` their surface goes."""
+        """Sets how far `up` and `down` their surface goes."""
         is_solid, behind, above = self.kind == m.SOLID, np.diff(self.range), np.diff(self.z)
         on_top = (self.z[1:] < 0) & (behind > 0) & (behind <= m.TOP_DEPTH)
         on_top &= (above >= -m.SAME_LEVEL) & (above <= m.TOP_RISE)
@@ -182,16 +182,24 @@ class Image:
         up = np.maximum(up * 0.5, up - m.TRIM)
         self.up[rays] = np.minimum(up / m.REACH_UNIT, m.MOST_UP)
         self.down[rays] = np.minimum(down / m.REACH_UNIT, m.MOST_DOWN)
+        self._compare_fans(rays, length - 1)
 
-        links, is_wide = length - 1, np.zeros(len(rays), bool)
-        pixels, slopes, slack = self.pixel.take(rays), self.slope.take(rays), same_surface(ranges)
+    def _compare_fans(self, rays: np.ndarray, links: np.ndarray) -> None:
+        """Sets their `traits`. `links` counts the other rays of their surface in their own fan."""
+        pixels, ranges, slopes, down = (
+            each.take(rays) for each in (self.pixel, self.range, self.slope, self.down)
+        )
+        is_wide, slack = np.zeros(len(rays), bool), same_surface(ranges)
         turn = ((m.WIDE / (ranges * m.FAN_WIDTH)).astype(np.int32) + 1) * ROWS
         for pixel in (pixels - turn, pixels + turn):
             beside = self.nearest.take(pixel, mode="wrap")
             level = np.abs(self.slope.take(beside) - slopes) * ranges <= slack
             behind = self.range.take(beside) - ranges
             is_wide |= level & (behind <= slack)  # or hidden, so that it may be
-            links += level & (np.abs(behind) <= slack) & is_solid.take(beside)
+            linked = level & (np.abs(behind) <= slack) & (self.kind.take(beside) == m.SOLID)
+            # At an outline, the rays that miss break a surface up. The next fan has it whole.
+            links, down = links + linked, np.maximum(down, self.down.take(beside) * linked)
+        self.down[rays] = down
         self.traits[rays] = m.HIT + (is_wide & (down > 0)) * m.BROAD + (links >= 2) * m.FIRM
 
 
