@@ -112,9 +112,11 @@ def test_no_more_than_the_first_steps_of_stairs_pass_for_kerbs(run, limits, high
 
 
 @SENSORS
-@LIMITS
-def test_the_yard_below_a_dock_is_an_obstacle_and_the_dock_is_ground(run, limits, beams, height):
-    dock = replace(Scene.of([(Kind.GROUND, -30, -3, -2, 2, 3, 0)]), yard_depth=1.2)
+@pytest.mark.parametrize("limits, side", [(CAR, 30), (CAR, 3), (INDOOR, 3)])
+def test_the_yard_below_a_dock_is_an_obstacle_and_the_dock_is_ground(
+    run, limits, side, beams, height
+):
+    dock = replace(Scene.of([(Kind.GROUND, -30, -side, -2, 2, side, 0)]), yard_depth=1.2)
     kept, ground = split(run, limits, dock, beams, height)
     assert (kept["what"] == Kind.YARD).sum() > 100 and Kind.YARD not in ground["what"]
     assert (kept["what"] == Kind.GROUND).sum() <= 0.02 * len(ground)

@@ -14,7 +14,7 @@ CLEARANCE = 0.3 * UNITS  # a ray that passes this far under a low shows that it 
 # A body stands level on a floor at its frame's origin or a little under it. Such a guess counts
 # several times, so that a narrow dock wins over the yard that fills the view.
 BELOW_BODY, ABOVE_BODY, BODY_TILT = 0.3 * UNITS, 0.05 * UNITS, 0.03
-BODY_WEIGHT, LEVEL_GUESSES = 4, 64
+BODY_WEIGHT, LEVEL_GUESSES = 8, 64
 CONSTANTS = {
     "GUESSES": GUESSES,
     "VOTERS": VOTERS,

@@ -135,7 +135,8 @@ __device__ void join_if_linked(const PolarGrid& grid, int first, int second,
   const Low &a = grid.lows[first], &b = grid.lows[second];
   if (!a.possible || !b.possible) return;
   if (b.before == first && a.height > OVER_CLUTTER && fabsf(b.height) <= limits.step) return;
-  const float along = b.range - a.range, across = fabsf(a.x * b.y - a.y * b.x) / fmaxf(b.range, 1);
+  const float along = fminf(b.range - a.range, LONGEST_GAP);
+  const float across = fabsf(a.x * b.y - a.y * b.x) / fmaxf(b.range, 1);
   const float unseen = fminf(limits.slope * (across + UNSEEN * fabsf(along)), 2 * limits.step) +
                        (b.greatest_slope - b.least_slope) * fmaxf(along - LONG_GAP, 0);
   const float one = fminf(a.least_slope, b.least_slope) * along;

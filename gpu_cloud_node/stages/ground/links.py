@@ -24,6 +24,7 @@ FLIGHT_LOWS = 3  # before a steep one, which may be the first steps of its stair
 SLACK = 1.2  # noise can make a slope look this many times as steep
 UNSEEN = 0.05  # the part of the steepest slope that a gap may hide
 LONG_GAP = 3 * UNITS  # a longer one before a hillside may hide a valley or a crest
+LONGEST_GAP = 24 * UNITS  # a slope is carried no farther, or its noise would explain any drop
 LEAST_SLOPE = 0.04  # less is level
 ONTO_RAMP = 8 * UNITS  # how far up a ramp the robot may be, with the base on the floor beside it
 OVER_CLUTTER = 0.2 * UNITS  # higher than a pallet, whose face and top can look like a short ramp
@@ -36,6 +37,7 @@ CONSTANTS = {"FLIGHT_LOWS": FLIGHT_LOWS} | singles(
     SLOPE_SLACK=SLACK,
     UNSEEN=UNSEEN,
     LONG_GAP=LONG_GAP,
+    LONGEST_GAP=LONGEST_GAP,
     LEAST_SLOPE=LEAST_SLOPE,
     ONTO_RAMP=ONTO_RAMP,
     OVER_CLUTTER=OVER_CLUTTER,
@@ -178,7 +180,7 @@ def _is_linked(
     limits: TerrainLimits,
 ) -> np.ndarray:
     x, y, distance = profile.x, profile.y, profile.range
-    along = distance[b] - distance[a]
+    along = np.minimum(distance[b] - distance[a], LONGEST_GAP)
     across = np.abs(x[a] * y[b] - y[a] * x[b]) / np.maximum(distance[b], 1)
     unseen = np.minimum(limits.slope * (across + UNSEEN * np.abs(along)), 2 * limits.step)
     unseen += (greatest[b] - least[b]) * np.maximum(along - LONG_GAP, 0)
