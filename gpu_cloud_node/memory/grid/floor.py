@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...backends.numpy.vectors import pick
 from . import method as m
 from .image import Image, azimuth
 from .method import FANS, FAR, Z_BITS, Z_MASK, Z_ZERO, Eye, Geometry, View
@@ -36,9 +37,9 @@ def update_floor(cells: np.ndarray, image: Image, eye: Eye, view: View, geometry
     half = max(side * 5 // 8, -(-max(column, row, side - column, side - row) // 32) * 32)
     places = _places(half, geometry.bins)[half - row :, half - column :][:side, :side]
     cells, places = cells.reshape(-1), places.astype(np.intp).ravel()
-    now = polar.take(places)
+    now = pick(polar, places)
     shown = np.flatnonzero(now > 0)
-    old, new = cells.take(shown), now.take(shown)
+    old, new = pick(cells, shown), pick(now, shown)
     # BRIDGED replaces no SEEN, and an EDGE only if the ground goes on down there: it was a ramp.
     was_ramp = (old >= m.EDGE << Z_BITS) & ((old & Z_MASK) - (new & Z_MASK) > int(view.step) // 2)
     replaces = (new >= m.SEEN << Z_BITS) | (old < m.SEEN << Z_BITS) | was_ramp
@@ -51,7 +52,7 @@ def _find_drops(image: Image, eye: Eye, view: View) -> tuple[Drops, np.ndarray]:
     ranges, is_floor, is_start = image.range, image.kind == m.FLOOR, image.z == -FAR
     z = np.where(is_start, np.float32(eye.foot), image.z)  # a fan starts under the sensor
     latest = np.maximum.accumulate(np.arange(len(z)) * (is_floor | is_start))
-    far = np.flatnonzero((z.take(latest[:-1]) - z[1:] > view.step) & ~is_start[1:]) + 1
+    far = np.flatnonzero((pick(z, latest[:-1]) - z[1:] > view.step) & ~is_start[1:]) + 1
     near = latest[far - 1]
     blind = is_start[near]
 
@@ -82,11 +83,11 @@ def _find_drops(image: Image, eye: Eye, view: View) -> tuple[Drops, np.ndarray]:
         return drops, np.zeros(len(z), bool)
     for by_fan, each in zip(drops, found):
         by_fan[fans] = each[falls][first]
-    beyond = ranges > drops.last.take(image.fan)
-    is_under = z < drops.level.take(image.fan) - np.float32(view.step / 2)
+    beyond = ranges > pick(drops.last, image.fan)
+    is_under = z < pick(drops.level, image.fan) - np.float32(view.step / 2)
     # A ray that seems to have run under floor which others see was mirrored by a puddle.
-    covers = is_floor & ~is_under & (image.slope > drops.slope.take(image.fan))
-    covers &= beyond & (ranges + m.SEEN_GAP < drops.lands.take(image.fan))
+    covers = is_floor & ~is_under & (image.slope > pick(drops.slope, image.fan))
+    covers &= beyond & (ranges + m.SEEN_GAP < pick(drops.lands, image.fan))
     drops.sinks[image.fan[covers]] = FAR
     return drops, beyond & is_under
 
@@ -108,21 +109,21 @@ def _paint(
     bins, per_mm = geometry.bins, np.float32(1 / geometry.resolution)
     near = np.flatnonzero(is_floor & (image.range * per_mm < bins - 1))
     far = near + 1
-    ranges, z, far_z = image.range.take(near), image.z.take(near), image.z.take(far)
-    gap = image.range.take(far) - ranges
+    ranges, z, far_z = pick(image.range, near), pick(image.z, near), pick(image.z, far)
+    gap = pick(image.range, far) - ranges
     steps = np.append(np.diff(image.slope), np.zeros(2, np.float32))
     steps[np.abs(steps) > FAR / 2] = 0  # to a fan's end
-    usual = np.max([steps.take(near + rays) for rays in (-2, -1, 1, 2)], axis=0)
-    is_regular = steps.take(near) <= usual * m.MISSING_BEAM
-    to_floor = is_floor.take(far)
-    to_solid = (image.kind.take(far) == m.SOLID) & (far_z > z - np.float32(view.step))
+    usual = np.max([pick(steps, near + rays) for rays in (-2, -1, 1, 2)], axis=0)
+    is_regular = pick(steps, near) <= usual * m.MISSING_BEAM
+    to_floor = pick(is_floor, far)
+    to_solid = (pick(image.kind, far) == m.SOLID) & (far_z > z - np.float32(view.step))
     seen = to_floor & (gap <= m.SEEN_GAP)
     bridged = (to_floor | to_solid) & ((gap <= m.SEEN_GAP) | is_regular & (gap <= m.BRIDGED_GAP))
 
     own = (ranges * per_mm).astype(np.int32)
     last = np.minimum(((ranges + gap * bridged) * per_mm).astype(np.int32), bins - 2)
     value = np.where(seen, np.minimum(z, far_z), z).astype(np.int32) + np.int32(eye.z + Z_ZERO)
-    polar, start = np.zeros(FANS * bins, np.int32), image.fan.take(near) * bins
+    polar, start = np.zeros(FANS * bins, np.int32), pick(image.fan, near) * bins
     for place in (own, np.maximum(own - 1, 0)):
         np.maximum.at(polar, start + place, value + np.int32(m.SEEN << Z_BITS))
     value += (m.BRIDGED + seen.astype(np.int32)) << Z_BITS
@@ -149,16 +150,16 @@ def _mark_drops(
     ends = drops.sinks + np.float32(max(m.BEYOND_EDGE, 2 * geometry.resolution))
     shadow = (radii >= starts[:, None]) & (radii <= np.maximum(ends, drops.lands)[:, None])
     shadow[:, -1] = False
-    chosen = np.flatnonzero(shadow.take(places))
-    chosen = chosen[now.take(chosen) < m.SEEN << Z_BITS]
-    fan, radius = np.divmod(places.take(chosen), geometry.bins)
-    last, sinks, _, slope, level = (each.take(fan) for each in drops)
-    radius, old = radii.take(radius), cells.take(chosen)
+    chosen = np.flatnonzero(pick(shadow, places))
+    chosen = chosen[pick(now, chosen) < m.SEEN << Z_BITS]
+    fan, radius = np.divmod(pick(places, chosen), geometry.bins)
+    last, sinks, _, slope, level = (pick(each, fan) for each in drops)
+    radius, old = pick(radii, radius), pick(cells, chosen)
     state, z = old >> Z_BITS, ((old & Z_MASK) - (eye.z + Z_ZERO)).astype(np.float32)
 
     # From afar, a ramp can look like a drop. So ground that was seen stays, unless the ray runs
     # under it, or it is the lower level right behind a well-placed edge.
-    is_band = radius <= ends.take(fan)
+    is_band = radius <= pick(ends, fan)
     is_lower = is_band & (sinks - last <= m.SEEN_GAP) & (z < level - np.float32(view.step))
     gone = (state != m.SEEN) | (radius >= sinks) & (is_lower | (slope * radius < z - m.UNDERCUT))
     edge = level.astype(np.int32) + (eye.z + Z_ZERO + (m.EDGE << Z_BITS))

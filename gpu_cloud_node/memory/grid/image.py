@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...backends.numpy.vectors import pick
 from ...stages.rays import IS_GROUND
 from . import method as m
 from .method import FANS, FAR, ROWS, Eye, Geometry, Heights, View
@@ -64,9 +65,9 @@ class Image:
         ranges, z = _at(self.ranges, point, is_end, 1), _at(z, point, is_end, -FAR)
         z[(pixel & ROWS - 1) == ROWS - 1] = FAR
         kept = _one_for_each_beam(pixel, ranges, z / ranges)
-        pixel, point, is_end = pixel.take(kept), point.take(kept), is_end.take(kept)
+        pixel, point, is_end = pick(pixel, kept), pick(point, kept), pick(is_end, kept)
         self.pixel, self.fan = pixel, pixel // ROWS
-        self.range, self.z = ranges.take(kept), z.take(kept)
+        self.range, self.z = pick(ranges, kept), pick(z, kept)
         self.slope, self.kind = self.z / self.range, _at(self.kinds, point, is_end, m.NO_RAY)
 
         # For each pixel, the nearest ray of its fan; of two, the lower.
@@ -94,7 +95,7 @@ class Image:
         image[gaps], filled[gaps] = image[gaps - 1], filled[gaps - 1]
         filled[:, 0] = filled[:, -1] = True
         pixels = np.flatnonzero(filled)
-        return pixels, image.take(pixels).astype(np.int32).astype(np.intp), count
+        return pixels, pick(image, pixels).astype(np.int32).astype(np.intp), count
 
     def ground_slope(self, rays: np.ndarray, way: int, reach: np.ndarray | float) -> np.ndarray:
         """The floor's rise over run, from these rays onwards (`way` is 1) or up to them (-1).
@@ -102,11 +103,11 @@ class Image:
         It is the gentlest to the next ray or a probe within `reach`, so stairs read as level.
         """
         slope, is_sound = np.zeros(len(rays), np.float32), np.zeros(len(rays), bool)
-        z, ranges, fan = self.z.take(rays), self.range.take(rays), self.fan.take(rays)
+        z, ranges, fan = pick(self.z, rays), pick(self.range, rays), pick(self.fan, rays)
         for distance in m.PROBES:
             other = (rays + way * distance).clip(0, len(self.z) - 1)
-            rise, run = (self.z.take(other) - z) * way, (self.range.take(other) - ranges) * way
-            counts = (self.kind.take(other) == m.FLOOR) & (self.fan.take(other) == fan)
+            rise, run = (pick(self.z, other) - z) * way, (pick(self.range, other) - ranges) * way
+            counts = (pick(self.kind, other) == m.FLOOR) & (pick(self.fan, other) == fan)
             counts &= (run <= reach) | (distance == 1)
             found = rise / np.maximum(run, m.BASELINE)
             slope = np.where(counts & ~(is_sound & (np.abs(slope) < np.abs(found))), found, slope)
@@ -122,36 +123,36 @@ class Image:
         for distance in m.PROBES:
             rays = np.flatnonzero((z[distance:] - level[:-distance] >= step) & is_floor[distance:])
             feet, rays = rays, rays + distance
-            rise, run = z.take(rays) - level.take(feet), ranges.take(rays) - ranges.take(feet)
+            rise, run = pick(z, rays) - pick(level, feet), pick(ranges, rays) - pick(ranges, feet)
             counts = (rise > run * m.STEEPEST) & (run >= -m.SAME_SURFACE) & (run <= m.FLOOR_GAP)
-            counts &= self.fan.take(feet) == self.fan.take(rays)
+            counts &= pick(self.fan, feet) == pick(self.fan, rays)
             rays, feet, steepness = rays[counts], feet[counts], (rise / np.maximum(run, 1))[counts]
-            base[rays] = np.minimum(base.take(rays), level.take(feet))
-            slope[rays] = np.maximum(slope.take(rays), steepness)
+            base[rays] = np.minimum(pick(base, rays), pick(level, feet))
+            slope[rays] = np.maximum(pick(slope, rays), steepness)
         # A fan's first ray may land on a top whose rise lies in the blind zone.
         rays = np.flatnonzero(z == -FAR) + 1
-        floor = ranges.take(rays) * np.float32(view.grade) + np.float32(eye.foot)
-        rise = z.take(rays) - floor
-        counts = is_floor.take(rays) & (rise >= step)
-        base[rays[counts]], slope[rays[counts]] = floor[counts], (rise / ranges.take(rays))[counts]
+        floor = pick(ranges, rays) * np.float32(view.grade) + np.float32(eye.foot)
+        rise = pick(z, rays) - floor
+        counts = pick(is_floor, rays) & (rise >= step)
+        base[rays[counts]], slope[rays[counts]] = floor[counts], (rise / pick(ranges, rays))[counts]
 
         risers = np.flatnonzero(base < FAR)
         bank = np.minimum(self.ground_slope(risers, 1, m.TOP_DEPTH), m.STEEPEST_BANK)
-        risers = risers[slope.take(risers) * m.SAME_BANK > bank]
+        risers = risers[pick(slope, risers) * m.SAME_BANK > bank]
         if not len(risers):
             return
         rays = np.flatnonzero(is_floor[risers[0] :]) + risers[0]
-        riser = risers.take(np.searchsorted(risers, rays, "right") - 1)
-        rise = z.take(rays) - base.take(riser)
-        on_top = (rise >= step) & (self.fan.take(riser) == self.fan.take(rays))
-        on_top &= ranges.take(rays) - ranges.take(riser) <= m.STEP_DEPTH
-        on_top &= np.abs(z.take(rays) - eye.foot) >= step  # not the floor beyond a pit
+        riser = pick(risers, np.searchsorted(risers, rays, "right") - 1)
+        rise = pick(z, rays) - pick(base, riser)
+        on_top = (rise >= step) & (pick(self.fan, riser) == pick(self.fan, rays))
+        on_top &= pick(ranges, rays) - pick(ranges, riser) <= m.STEP_DEPTH
+        on_top &= np.abs(pick(z, rays) - eye.foot) >= step  # not the floor beyond a pit
         rays, riser, rise = rays[on_top], riser[on_top], rise[on_top]
         # A top that ends in a fall is a thing's. Any other may be a ramp's, seen from the side.
         lasts = rays[np.diff(rays, append=-1) != 1]
-        last = lasts.take(np.searchsorted(lasts, rays))
-        is_solid = (riser == rays) | (z.take(last) - z.take(last + 1) >= step)
-        is_solid &= z.take(riser - 1) > -FAR  # and its rise was seen
+        last = pick(lasts, np.searchsorted(lasts, rays))
+        is_solid = (riser == rays) | (pick(z, last) - pick(z, last + 1) >= step)
+        is_solid &= pick(z, riser - 1) > -FAR  # and its rise was seen
         kinds = np.where(rise < view.heights.lowest, m.LOW, np.where(is_solid, m.SOLID, m.APART))
         self.kind[rays], self.is_step[rays], height[rays] = kinds, kinds == m.SOLID, rise
 
@@ -164,20 +165,20 @@ class Image:
         starts = np.flatnonzero(np.append(True, ~joined))
         lengths = np.diff(starts, append=len(is_solid))
         run = np.repeat(np.arange(len(starts)), lengths).take(rays)
-        length, first = lengths.take(run), starts.take(run)
-        ranges, z = self.range.take(rays), self.z.take(rays)
+        length, first = pick(lengths, run), pick(starts, run)
+        ranges, z = pick(self.range, rays), pick(self.z, rays)
 
         # The surface ends at the run's farthest ray that does not lie behind this one.
         top = bottom = rays
         for distance in (1, 6, ROWS):
             higher = np.minimum(rays + distance, first + length - 1)
             lower = np.maximum(rays - distance, first)
-            top = np.where(self.range.take(higher) - ranges <= m.SAME_SURFACE, higher, top)
-            bottom = np.where(self.range.take(lower) - ranges <= m.SAME_SURFACE, lower, bottom)
-        up, down = np.maximum(self.z.take(top) - z, 0), np.maximum(z - self.z.take(bottom), 0)
-        stands = height.take(bottom) < (up + down) * 0.5 + m.STANDS_BELOW
-        stands &= self.range.take(bottom - 1) - ranges <= m.SAME_SURFACE  # no ray passed under it
-        down = np.maximum(down, height.take(rays) * stands)
+            top = np.where(pick(self.range, higher) - ranges <= m.SAME_SURFACE, higher, top)
+            bottom = np.where(pick(self.range, lower) - ranges <= m.SAME_SURFACE, lower, bottom)
+        up, down = np.maximum(pick(self.z, top) - z, 0), np.maximum(z - pick(self.z, bottom), 0)
+        stands = pick(height, bottom) < (up + down) * 0.5 + m.STANDS_BELOW
+        stands &= pick(self.range, bottom - 1) - ranges <= m.SAME_SURFACE  # no ray passed under it
+        down = np.maximum(down, pick(height, rays) * stands)
         down = np.maximum(down, (length > 1) * np.float32(m.LEAST_DOWN))
         up = np.maximum(up * 0.5, up - m.TRIM)
         self.up[rays] = np.minimum(up / m.REACH_UNIT, m.MOST_UP)
@@ -187,18 +188,18 @@ class Image:
     def _compare_fans(self, rays: np.ndarray, links: np.ndarray) -> None:
         """Sets their `traits`. `links` counts the other rays of their surface in their own fan."""
         pixels, ranges, slopes, down = (
-            each.take(rays) for each in (self.pixel, self.range, self.slope, self.down)
+            pick(each, rays) for each in (self.pixel, self.range, self.slope, self.down)
         )
         is_wide, slack = np.zeros(len(rays), bool), same_surface(ranges)
         turn = ((m.WIDE / (ranges * m.FAN_WIDTH)).astype(np.int32) + 1) * ROWS
         for pixel in (pixels - turn, pixels + turn):
-            beside = self.nearest.take(pixel, mode="wrap")
-            level = np.abs(self.slope.take(beside) - slopes) * ranges <= slack
-            behind = self.range.take(beside) - ranges
+            beside = pick(self.nearest, pixel)
+            level = np.abs(pick(self.slope, beside) - slopes) * ranges <= slack
+            behind = pick(self.range, beside) - ranges
             is_wide |= level & (behind <= slack)  # or hidden, so that it may be
-            linked = level & (np.abs(behind) <= slack) & (self.kind.take(beside) == m.SOLID)
+            linked = level & (np.abs(behind) <= slack) & (pick(self.kind, beside) == m.SOLID)
             # At an outline, the rays that miss break a surface up. The next fan has it whole.
-            links, down = links + linked, np.maximum(down, self.down.take(beside) * linked)
+            links, down = links + linked, np.maximum(down, pick(self.down, beside) * linked)
         self.down[rays] = down
         self.traits[rays] = m.HIT + (is_wide & (down > 0)) * m.BROAD + (links >= 2) * m.FIRM
 
@@ -222,6 +223,6 @@ def _one_for_each_beam(pixels: np.ndarray, ranges: np.ndarray, slopes: np.ndarra
 
 
 def _at(values: np.ndarray, points: np.ndarray, is_end: np.ndarray, fill: float) -> np.ndarray:
-    taken = values.take(points) if len(values) else np.empty(len(points), values.dtype)
+    taken = pick(values, points) if len(values) else np.empty(len(points), values.dtype)
     taken[is_end] = fill
     return taken

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...backends.numpy.vectors import pick
 from ...cloud.margins import empty_with_margins
 from ...stages.rays import IS_GROUND, Rays
 from . import method as m
@@ -34,14 +35,14 @@ class NumpyStore:
 
         keys, voxels, sight = self._marked(*map(np.concatenate, zip(*marks)))
         xyz, missed = positions(keys >> 5, voxels, geometry.side), np.flatnonzero(sight == 0)
-        places = xyz.take(missed, axis=1), voxels.take(missed)
+        places = xyz.take(missed, axis=1), pick(voxels, missed)
         for image, eye in zip(images, view.eyes):
             sight[missed] |= look(*places, image, eye, geometry)
         changed = slice(None) if view.ticks else np.flatnonzero(sight | ~is_obstacle(voxels))
         voxels[changed] = aged(voxels[changed], sight[changed], view)
         alive, sure = voxels > 0, np.flatnonzero(is_obstacle(voxels))
         self._keys, self._voxels = keys[alive], voxels[alive]
-        return self._picture(keys.take(sure), voxels.take(sure), xyz.take(sure, axis=1), view)
+        return self._picture(pick(keys, sure), pick(voxels, sure), xyz.take(sure, axis=1), view)
 
     def load(
         self, first: tuple[int, int], floor: np.ndarray, keys: np.ndarray, voxels: np.ndarray
@@ -60,17 +61,17 @@ class NumpyStore:
         used[cells] = used[remembered] = True
         columns, starts = np.flatnonzero(used).astype(np.int32), np.empty(used.size, np.int32)
         starts[columns] = np.arange(len(columns), dtype=np.int32) << 5
-        old, new = starts.take(remembered) + (self._keys & 31), starts.take(cells) + layers
+        old, new = pick(starts, remembered) + (self._keys & 31), pick(starts, cells) + layers
         used = np.zeros(32 * len(columns), bool)
         used[old] = used[new] = True
         slots, places = np.flatnonzero(used), np.empty(used.size, np.int32)
         places[slots] = np.arange(len(slots), dtype=np.int32)
 
         voxels, best = np.zeros((2, len(slots)), np.int64)
-        voxels[places.take(old)] = self._voxels
-        np.maximum.at(best, places.take(new), marks)
+        voxels[pick(places, old)] = self._voxels
+        np.maximum.at(best, pick(places, new), marks)
         hit = np.flatnonzero(best > 0)
-        voxels[hit] = renewed(voxels.take(hit), best.take(hit))
+        voxels[hit] = renewed(pick(voxels, hit), pick(best, hit))
         keys = (columns << 5).take(slots >> 5) | slots.astype(np.int32) & 31
         return keys, voxels, (best >> m.STATUS_AT).astype(np.int32)
 
@@ -94,7 +95,7 @@ class NumpyStore:
         edges = np.flatnonzero(floor >= m.EDGE << Z_BITS)
         cells[edges] = cells[keys >> 5] = 100
         row, column = np.divmod(edges, side)
-        z = (floor.take(edges) & Z_MASK) + (m.EDGE_HEIGHT - Z_ZERO)
+        z = (pick(floor, edges) & Z_MASK) + (m.EDGE_HEIGHT - Z_ZERO)
         drops = np.array([column + 0.5, row + 0.5, z], np.float32)
 
         data = empty_with_margins(16 * (len(keys) + len(edges)))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...backends.numpy.vectors import pick
 from . import method as m
 from .image import Image, azimuth, fan_of, range_of, row_of, same_surface
 from .method import FANS, PASSED, PLACE_BITS, RESOLVED, ROWS, Z_MASK, Z_ZERO, Eye, Geometry, View
@@ -17,24 +18,24 @@ def hits(
     counts = image.kinds == m.SOLID
     if image.is_step.any():
         floor = np.flatnonzero(image.kinds == m.FLOOR)
-        floor = floor[image.is_step.take(image.nearest.take(image.pixels.take(floor)))]
-        ray = image.nearest.take(image.pixels.take(floor))
-        counts[floor] = ends[2].take(floor) >= image.z.take(ray) - m.SAME_LEVEL
+        floor = floor[pick(image.is_step, pick(image.nearest, pick(image.pixels, floor)))]
+        ray = pick(image.nearest, pick(image.pixels, floor))
+        counts[floor] = pick(ends[2], floor) >= pick(image.z, ray) - m.SAME_LEVEL
     points = np.flatnonzero(counts & (image.heights <= highest) & (image.ranges > m.NEAREST))
     per_mm, side = np.float32(_PLACES / geometry.resolution), _PLACES * geometry.side
-    x = ends[0].take(points) * per_mm + np.float32(_PLACES * eye.x)
-    y = ends[1].take(points) * per_mm + np.float32(_PLACES * eye.y)
+    x = pick(ends[0], points) * per_mm + np.float32(_PLACES * eye.x)
+    y = pick(ends[1], points) * per_mm + np.float32(_PLACES * eye.y)
     inside = np.flatnonzero((x >= 0) & (x < side) & (y >= 0) & (y < side))
-    points, x, y = points.take(inside), *(each.take(inside).astype(np.int32) for each in (x, y))
+    points, x, y = pick(points, inside), *(pick(each, inside).astype(np.int32) for each in (x, y))
 
     # A point that lies behind its pixel's ray is on another surface, of which nothing is known.
-    ray, ranges = image.nearest.take(image.pixels.take(points)), image.ranges.take(points)
-    ray *= np.abs(ranges - image.range.take(ray)) <= same_surface(ranges)
+    ray, ranges = pick(image.nearest, pick(image.pixels, points)), pick(image.ranges, points)
+    ray *= np.abs(ranges - pick(image.range, ray)) <= same_surface(ranges)
     told = (image.traits | m.HIT) << m.STATUS_AT - m.UP_AT | image.down << m.DOWN_AT - m.UP_AT
-    depth = (Z_ZERO - 1 - eye.z) - ends[2].take(points).astype(np.int64)
+    depth = (Z_ZERO - 1 - eye.z) - pick(ends[2], points).astype(np.int64)
     voxels = (told | image.up).take(ray).astype(np.int64) << m.UP_AT | depth << m.DEPTH_AT
     voxels |= (y & _PLACES - 1) << PLACE_BITS | x & _PLACES - 1
-    layers = (image.heights.take(points).astype(np.int32) + Z_ZERO) // geometry.thickness
+    layers = (pick(image.heights, points).astype(np.int32) + Z_ZERO) // geometry.thickness
     layers -= layers // geometry.layers * geometry.layers
     return (y >> PLACE_BITS) * geometry.side + (x >> PLACE_BITS), layers, voxels
 
@@ -67,11 +68,11 @@ def look(
     sight, passed = _in_fan(image, fan * ROWS + row, ranges, z, voxels)
 
     # The nearer of the fans beside it has to agree: its own may be cut by an edge or by the robot.
-    fan = fan.take(passed)
-    fan = (fan + np.where(angle.take(passed) - fan.astype(np.float32) < 0.5, -1, 1)) % FANS
-    place = (each.take(passed) for each in (ranges, z, voxels))
-    passed = passed.take(_in_fan(image, fan * ROWS + row.take(passed), *place)[1])
-    sight[passed] = PASSED + RESOLVED * (ranges.take(passed) < image.resolved)
+    fan = pick(fan, passed)
+    fan = (fan + np.where(pick(angle, passed) - fan.astype(np.float32) < 0.5, -1, 1)) % FANS
+    place = (pick(each, passed) for each in (ranges, z, voxels))
+    passed = pick(passed, _in_fan(image, fan * ROWS + pick(row, passed), *place)[1])
+    sight[passed] = PASSED + RESOLVED * (pick(ranges, passed) < image.resolved)
     return sight
 
 
@@ -79,11 +80,11 @@ def _in_fan(
     image: Image, pixels: np.ndarray, ranges: np.ndarray, z: np.ndarray, voxels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each voxel's sight, and which ones rays passed, by the ray below it and the one above."""
-    below, sights = image.nearest.take(pixels), np.zeros(len(pixels), np.int32)
-    below -= image.slope.take(below) * ranges > z
+    below, sights = pick(image.nearest, pixels), np.zeros(len(pixels), np.int32)
+    below -= pick(image.slope, below) * ranges > z
     reached = np.maximum(image.range[:-1], image.range[1:]).take(below) - ranges >= -m.SAME_SURFACE
     chosen = np.flatnonzero(reached)  # most are hidden behind something
-    below, ranges, z, voxels = (each.take(chosen) for each in (below, ranges, z, voxels))
+    below, ranges, z, voxels = (pick(each, chosen) for each in (below, ranges, z, voxels))
     up, down = _reaches(voxels)
     is_top, settled = up == 0, _sights(_status(voxels)) == m.SETTLED
     up -= np.maximum(up - m.SETTLED_UP, 0) * settled
@@ -95,16 +96,16 @@ def _in_fan(
     is_floor, is_high = np.ones(len(chosen), bool), np.zeros(len(chosen), bool)
     too_high = (image.kind == m.SOLID) & (image.traits == 0)
     for ray in (below, below + 1):
-        above, behind = image.slope.take(ray) * ranges - z, image.range.take(ray) - ranges
+        above, behind = pick(image.slope, ray) * ranges - z, pick(image.range, ray) - ranges
         meets = (above <= up) & (above >= -down)
-        sight |= traits.take(ray) * (meets & (np.abs(behind) <= m.SAME_SURFACE))
+        sight |= pick(traits, ray) * (meets & (np.abs(behind) <= m.SAME_SURFACE))
         passed |= meets & (behind > m.SAME_SURFACE)
         # It landed on the same top, a little further on.
-        off_level, away = np.abs(image.z.take(ray) - z) - m.SAME_LEVEL, np.abs(behind)
-        skimmed |= (off_level <= 0) & may_be_top.take(ray) & (behind > 0) & (away <= m.TOP_DEPTH)
-        is_floor &= (image.kind.take(ray) == m.FLOOR) & (away <= m.FLOOR_GAP)
+        off_level, away = np.abs(pick(image.z, ray) - z) - m.SAME_LEVEL, np.abs(behind)
+        skimmed |= (off_level <= 0) & pick(may_be_top, ray) & (behind > 0) & (away <= m.TOP_DEPTH)
+        is_floor &= (pick(image.kind, ray) == m.FLOOR) & (away <= m.FLOOR_GAP)
         is_floor &= off_level <= away * m.FLOOR_SLOPE
-        is_high |= too_high.take(ray) & (off_level <= 0) & (away <= m.SAME_SURFACE)
+        is_high |= pick(too_high, ray) & (off_level <= 0) & (away <= m.SAME_SURFACE)
     sights[chosen] = sight
     return sights, chosen[(sight == 0) & (is_floor | is_high | passed & ~(skimmed & is_top))]
 

@@ -50,9 +50,12 @@ class Pack(CloudStage):
         self.blanks = [*self.layout.xyz, *added]  # NaN in a hole; a ground point's row has normals
 
     def run(self, points: Points) -> None:
-        kept, ground = points.parts
         outcome = points.own.outcome
-        outcome.counts.update(kept=len(kept), ground=0 if ground is None else len(ground))
+        on_ground = 0 if points.is_ground is None else int(np.count_nonzero(points.is_ground))
+        outcome.counts.update(kept=len(points) - on_ground, ground=on_ground)
+        if not (self.is_cloud or self.request.ground):
+            return
+        kept, ground = points.parts
         if ground is not None and self.request.ground:
             outcome.ground = self._bytes(self._placed(ground.rows, ground.xyz))
         if not self.is_cloud:
