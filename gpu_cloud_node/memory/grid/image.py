@@ -1,11 +1,11 @@
-"""One sensor's rays in fans, and what each ray's neighbours say of it. image.cu is the same."""
+"""One sensor's rays in fans. image.cu is the same."""
 
 import numpy as np
 
 from ...backends.numpy.vectors import pick
 from ...stages.rays import IS_GROUND
 from . import method as m
-from .method import FANS, FAR, ROWS, Eye, Geometry, Heights, View
+from .method import FANS, FAR, ROWS, Eye, Heights, View
 
 _EMPTY = np.iinfo(np.int64).max
 
@@ -40,12 +40,11 @@ def same_surface(ranges: np.ndarray) -> np.ndarray:
 class Image:
     """The nearest point of each pixel is a ray. Each fan starts and ends with one of NO_RAY.
 
-    Arrays with plural names go by point, and the others by ray.
+    Arrays with plural names go by point, and the others by ray. `steps.py` sets `is_step`, and
+    `surfaces.py` sets `traits`, `up` and `down`.
     """
 
-    def __init__(
-        self, ends: np.ndarray, tags: np.ndarray, eye: Eye, view: View, geometry: Geometry
-    ) -> None:
+    def __init__(self, ends: np.ndarray, tags: np.ndarray, eye: Eye, view: View) -> None:
         (x, y, z, heights), limits = ends, view.heights
         self.heights = z - np.float32(eye.foot) if limits.from_foot else heights
         self.ranges = range_of(x, y)
@@ -74,12 +73,7 @@ class Image:
         bounds = np.append((pixel[:-1] + pixel[1:] >> 1) + 1, FANS * ROWS)
         self.nearest = np.repeat(np.arange(len(bounds)), np.diff(bounds, prepend=0))
         self.traits, self.up, self.down = np.zeros((3, len(pixel)), np.int32)
-        height = _at(self.heights, point, is_end, 0)
-        self.is_step = np.zeros(len(pixel), bool)
-        if limits.doubts_ground:
-            self._find_steps(height, eye, view)
-        matters = (self.kind == m.SOLID) & (self.range < geometry.bins * geometry.resolution)
-        self._describe(np.flatnonzero(matters & (height <= limits.highest + m.TRIM)), height)
+        self.height, self.is_step = _at(self.heights, point, is_end, 0), np.zeros(len(pixel), bool)
 
     def _nearest_points(self) -> tuple[np.ndarray, np.ndarray, int]:
         """The pixels that hold a ray, each one's point or -1, and how many were filled."""
@@ -113,95 +107,6 @@ class Image:
             slope = np.where(counts & ~(is_sound & (np.abs(slope) < np.abs(found))), found, slope)
             is_sound |= counts & (run >= m.BASELINE)
         return slope
-
-    def _find_steps(self, height: np.ndarray, eye: Eye, view: View) -> None:
-        """A pallet or a kerb may pass for ground. It is a steep rise, and the top behind that."""
-        z, ranges, is_floor = self.z, self.range, self.kind == m.FLOOR
-        step, level = np.float32(view.step), np.maximum(z, np.roll(z, 1))  # of two, for noise
-        level[~is_floor] = FAR
-        base, slope = np.full(len(z), FAR, np.float32), np.zeros(len(z), np.float32)
-        for distance in m.PROBES:
-            rays = np.flatnonzero((z[distance:] - level[:-distance] >= step) & is_floor[distance:])
-            feet, rays = rays, rays + distance
-            rise, run = pick(z, rays) - pick(level, feet), pick(ranges, rays) - pick(ranges, feet)
-            counts = (rise > run * m.STEEPEST) & (run >= -m.SAME_SURFACE) & (run <= m.FLOOR_GAP)
-            counts &= pick(self.fan, feet) == pick(self.fan, rays)
-            rays, feet, steepness = rays[counts], feet[counts], (rise / np.maximum(run, 1))[counts]
-            base[rays] = np.minimum(pick(base, rays), pick(level, feet))
-            slope[rays] = np.maximum(pick(slope, rays), steepness)
-        # A fan's first ray may land on a top whose rise lies in the blind zone.
-        rays = np.flatnonzero(z == -FAR) + 1
-        floor = pick(ranges, rays) * np.float32(view.grade) + np.float32(eye.foot)
-        rise = pick(z, rays) - floor
-        counts = pick(is_floor, rays) & (rise >= step)
-        base[rays[counts]], slope[rays[counts]] = floor[counts], (rise / pick(ranges, rays))[counts]
-
-        risers = np.flatnonzero(base < FAR)
-        bank = np.minimum(self.ground_slope(risers, 1, m.TOP_DEPTH), m.STEEPEST_BANK)
-        risers = risers[pick(slope, risers) * m.SAME_BANK > bank]
-        if not len(risers):
-            return
-        rays = np.flatnonzero(is_floor[risers[0] :]) + risers[0]
-        riser = pick(risers, np.searchsorted(risers, rays, "right") - 1)
-        rise = pick(z, rays) - pick(base, riser)
-        on_top = (rise >= step) & (pick(self.fan, riser) == pick(self.fan, rays))
-        on_top &= pick(ranges, rays) - pick(ranges, riser) <= m.STEP_DEPTH
-        on_top &= np.abs(pick(z, rays) - eye.foot) >= step  # not the floor beyond a pit
-        rays, riser, rise = rays[on_top], riser[on_top], rise[on_top]
-        # A top that ends in a fall is a thing's. Any other may be a ramp's, seen from the side.
-        lasts = rays[np.diff(rays, append=-1) != 1]
-        last = pick(lasts, np.searchsorted(lasts, rays))
-        is_solid = (riser == rays) | (pick(z, last) - pick(z, last + 1) >= step)
-        is_solid &= pick(z, riser - 1) > -FAR  # and its rise was seen
-        kinds = np.where(rise < view.heights.lowest, m.LOW, np.where(is_solid, m.SOLID, m.APART))
-        self.kind[rays], self.is_step[rays], height[rays] = kinds, kinds == m.SOLID, rise
-
-    def _describe(self, rays: np.ndarray, height: np.ndarray) -> None:
-        """Sets how far `up` and `down` their surface goes."""
-        is_solid, behind, above = self.kind == m.SOLID, np.diff(self.range), np.diff(self.z)
-        on_top = (self.z[1:] < 0) & (behind > 0) & (behind <= m.TOP_DEPTH)
-        on_top &= (above >= -m.SAME_LEVEL) & (above <= m.TOP_RISE)
-        joined = is_solid[:-1] & is_solid[1:] & (on_top | (np.abs(behind) <= m.SAME_SURFACE))
-        starts = np.flatnonzero(np.append(True, ~joined))
-        lengths = np.diff(starts, append=len(is_solid))
-        run = np.repeat(np.arange(len(starts)), lengths).take(rays)
-        length, first = pick(lengths, run), pick(starts, run)
-        ranges, z = pick(self.range, rays), pick(self.z, rays)
-
-        # The surface ends at the run's farthest ray that does not lie behind this one.
-        top = bottom = rays
-        for distance in (1, 6, ROWS):
-            higher = np.minimum(rays + distance, first + length - 1)
-            lower = np.maximum(rays - distance, first)
-            top = np.where(pick(self.range, higher) - ranges <= m.SAME_SURFACE, higher, top)
-            bottom = np.where(pick(self.range, lower) - ranges <= m.SAME_SURFACE, lower, bottom)
-        up, down = np.maximum(pick(self.z, top) - z, 0), np.maximum(z - pick(self.z, bottom), 0)
-        stands = pick(height, bottom) < (up + down) * 0.5 + m.STANDS_BELOW
-        stands &= pick(self.range, bottom - 1) - ranges <= m.SAME_SURFACE  # no ray passed under it
-        down = np.maximum(down, pick(height, rays) * stands)
-        down = np.maximum(down, (length > 1) * np.float32(m.LEAST_DOWN))
-        up = np.maximum(up * 0.5, up - m.TRIM)
-        self.up[rays] = np.minimum(up / m.REACH_UNIT, m.MOST_UP)
-        self.down[rays] = np.minimum(down / m.REACH_UNIT, m.MOST_DOWN)
-        self._compare_fans(rays, length - 1)
-
-    def _compare_fans(self, rays: np.ndarray, links: np.ndarray) -> None:
-        """Sets their `traits`. `links` counts the other rays of their surface in their own fan."""
-        pixels, ranges, slopes, down = (
-            pick(each, rays) for each in (self.pixel, self.range, self.slope, self.down)
-        )
-        is_wide, slack = np.zeros(len(rays), bool), same_surface(ranges)
-        turn = ((m.WIDE / (ranges * m.FAN_WIDTH)).astype(np.int32) + 1) * ROWS
-        for pixel in (pixels - turn, pixels + turn):
-            beside = pick(self.nearest, pixel)
-            level = np.abs(pick(self.slope, beside) - slopes) * ranges <= slack
-            behind = pick(self.range, beside) - ranges
-            is_wide |= level & (behind <= slack)  # or hidden, so that it may be
-            linked = level & (np.abs(behind) <= slack) & (pick(self.kind, beside) == m.SOLID)
-            # At an outline, the rays that miss break a surface up. The next fan has it whole.
-            links, down = links + linked, np.maximum(down, pick(self.down, beside) * linked)
-        self.down[rays] = down
-        self.traits[rays] = m.HIT + (is_wide & (down > 0)) * m.BROAD + (links >= 2) * m.FIRM
 
 
 def _kinds(heights: np.ndarray, is_ground: np.ndarray, limits: Heights) -> np.ndarray:

@@ -9,7 +9,7 @@ from ...stages.rays import IS_GROUND
 from . import method
 
 IMAGE_BYTES = method.FANS * (method.ROWS * 30 + 24)  # grid.cuh's Image
-_FILES = ("grid.cuh", "image.cu", "floor.cu", "voxels.cu", "picture.cu")
+_FILES = ("grid.cuh", "image.cu", "steps.cu", "surfaces.cu", "floor.cu", "voxels.cu", "picture.cu")
 
 
 @cache

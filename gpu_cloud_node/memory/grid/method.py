@@ -1,10 +1,12 @@
 """The grid's constants, and what a frame tells either backend. Lengths are in millimetres.
 
-A frame takes three steps, each a Python file with its kernels beside it:
+A frame takes these steps, each a Python file with its kernels beside it:
 
 1. image: each sensor's rays are sorted into fans by their azimuth, and within a fan by their slope.
-2. floor: along a fan, the ground frees cells, and a fall to a lower level marks a drop.
-3. voxels: points mark voxels, and each remembered voxel is looked up in the fans.
+2. steps: a steep rise in what was taken for ground becomes an obstacle.
+3. surfaces: each ray learns how tall and wide the thing is that it ended on.
+4. floor: along a fan, the ground frees cells, and a fall to a lower level marks a drop.
+5. voxels: points mark voxels, and each remembered voxel is looked up in the fans.
 
 No ray is marched, so the cost follows the obstacles and not the free space. The backends agree
 because they use only integers and float32's exactly rounded operations, and combine by min and max.
@@ -29,12 +31,16 @@ NO_RAY, FLOOR, LOW, APART, SOLID = range(5)
 SAME_SURFACE = 100.0  # ranges that differ by less are one thing's, given noise and the pose's error
 OBLIQUE = 0.03  # from fan to fan, a surface's range may also change by this share
 SAME_LEVEL = 30.0  # likewise for z
-TOP_DEPTH, TOP_RISE = 1000.0, 250.0  # the next ray may land this far behind and above, on a top
+
+# The steps
 OWN_LEVEL = 8000.0  # within this range, what lies at the level of the robot's wheels is floor
 PROBES = (1, 2, 4, 8, 16)  # rays away, where the floor before and behind a ray is sampled
 STEP_DEPTH = 1500.0  # a step's top counts this far behind its rise
 # A rise is a bank, and no step, if the ground behind it goes on at this share of its slope.
 SAME_BANK, STEEPEST_BANK = 0.7, 0.45
+
+# The surfaces
+TOP_DEPTH, TOP_RISE = 1000.0, 250.0  # the next ray may land this far behind and above, on a top
 WIDE = 80.0  # a narrower thing can slip between a sensor's columns
 THINNEST = 30.0  # the pole that must not be lost that way
 # A voxel's place reaches as far up and down as the surface that it lay on.

@@ -9,6 +9,8 @@ from . import method as m
 from .floor import update_floor
 from .image import Image
 from .method import Z_BITS, Z_MASK, Z_ZERO, Geometry, Picture, View
+from .steps import find_steps
+from .surfaces import describe_surfaces
 from .voxels import aged, hits, is_obstacle, look, positions, renewed
 
 
@@ -29,9 +31,12 @@ class NumpyStore:
             if len(view.eyes) > 1:
                 own = slice(*np.searchsorted(tags % IS_GROUND, (sensor, sensor + 1)))
                 ends, tags = ends[:, own], tags[own]
-            images.append(Image(ends, tags, eye, view, geometry))
-            update_floor(self._floor, images[-1], eye, view, geometry)
-            marks.append(hits(ends, images[-1], eye, view.heights.highest, geometry))
+            images.append(image := Image(ends, tags, eye, view))
+            if view.heights.doubts_ground:
+                find_steps(image, eye, view)
+            describe_surfaces(image, view.heights.highest, geometry)
+            update_floor(self._floor, image, eye, view, geometry)
+            marks.append(hits(ends, image, eye, view.heights.highest, geometry))
 
         keys, voxels, sight = self._marked(*map(np.concatenate, zip(*marks)))
         xyz, missed = positions(keys >> 5, voxels, geometry.side), np.flatnonzero(sight == 0)

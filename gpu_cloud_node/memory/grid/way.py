@@ -84,7 +84,7 @@ class Footing:
         if not places or dist(position, places[-1]) >= _STRIDE:
             places.append(position)
             x, y, z = (new - old for new, old in zip(position, places[0]))
-            self.grade = max(abs(z) - _JITTER, 0) / max(hypot(x, y), _STRIDE)
+            self.grade = max(abs(z) - _JITTER, 0) / max(hypot(x, y), (_PLACES - 2) * _STRIDE)
         if found is not None and (places[-1] is position or not self._heights):
             self._heights.append(found)
             self._ordered = sorted(self._heights)
