@@ -19,6 +19,7 @@ from gpu_cloud_node.tools.simulation import Arc, Lidar, rigid, warehouse
 from .context import why_no_gpu
 
 SIZE, CELL = 25.6, 0.05
+GRID: dict[str, object]
 GRID = {"output.type": "grid", "transform.target_frame": "odom", "ground.mode": "terrain"}
 GRID |= {"grid.size": SIZE, "grid.resolution": CELL, "grid.max_height": 1.5}
 WITH_GRID = {"outputs.names": ["grid"], "outputs.grid": GRID}
@@ -50,7 +51,7 @@ def real(folder: Path, frames: int) -> Drive:
 
 def ours(drive: Drive, backend: str) -> tuple[float, float, bytes, int]:
     """Over the second half: the ms added, and the memory's share. Then the last grid and cloud."""
-    plain, whole, memory = [], [], []
+    plain, whole, memory = list[float](), list[float](), list[float]()
     with open_pipeline(backend, {}) as without, open_pipeline(backend, WITH_GRID) as pipeline:
         for times, one in ((plain, without), (whole, pipeline)):
             for cloud, pose in drive:
@@ -60,6 +61,7 @@ def ours(drive: Drive, backend: str) -> tuple[float, float, bytes, int]:
                 memory += [frame.status["grid.ms"]] if one is pipeline else []
     plain_ms, whole_ms, memory_ms = (median(t[len(t) // 2 :]) for t in (plain, whole, memory))
     result = frame.made["grid"]
+    assert result.grid is not None
     data = result.grid.data.tobytes() + result.cloud.data.tobytes()
     return whole_ms - plain_ms, memory_ms, data, len(result.cloud)
 

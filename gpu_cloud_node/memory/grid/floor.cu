@@ -51,7 +51,9 @@ __device__ void paint(const Fan& fan, int ray, const Drop& drop, const Eye& eye,
   auto is_floor = [&](const Ray& r) {
     return (r.kind == FLOOR || r.kind == LOW) && !(r.range > drop.last && is_under(r, drop, view));
   };
-  auto step = [&](int i) { return i >= 1 && i < fan.length - 2 ? fan.rays[i + 1].slope - fan.rays[i].slope : 0; };
+  auto step = [&](int i) {
+    return i >= 1 && i < fan.length - 2 ? fan.rays[i + 1].slope - fan.rays[i].slope : 0;
+  };
   const Ray &near = fan.rays[ray], &far = fan.rays[ray + 1];
   if (!is_floor(near) || near.range * grid.per_mm >= grid.bins - 1) return;
   const float gap = far.range - near.range;
@@ -110,7 +112,8 @@ __device__ int updated_cell(int cell, int column, int row, const Eye& eye, const
   const float z = (cell & Z_MASK) - (eye.z + Z_ZERO);
   const bool is_band = radius <= end;
   const bool is_lower = is_band && drop.sinks - drop.last <= SEEN_GAP && z < drop.level - step;
-  if (state == SEEN && !(radius >= drop.sinks && (is_lower || drop.slope * radius < z - UNDERCUT))) return cell;
+  const bool is_gone = radius >= drop.sinks && (is_lower || drop.slope * radius < z - UNDERCUT);
+  if (state == SEEN && !is_gone) return cell;
   if (is_band) return (int)drop.level + eye.z + Z_ZERO + (EDGE << Z_BITS);
   return state == EDGE ? cell : UNKNOWN;
 }
@@ -122,10 +125,13 @@ KERNEL grid_cells(const Grid grid) {
     const int column = cell % grid.side, row = cell / grid.side, slot = slot_of(grid, cell);
     int floor = grid.floor[slot];
     if ((u32)(column + view.moved[0]) >= grid.side || (u32)(row + view.moved[1]) >= grid.side) {
-      for (u32 left = grid.used[slot]; left; left &= left - 1) grid.voxels[(i64)slot * grid.layers + __ffs(left) - 1] = 0;
+      i64* voxels = grid.voxels + (i64)slot * grid.layers;
+      for (u32 left = grid.used[slot]; left; left &= left - 1) voxels[__ffs(left) - 1] = 0;
       floor = grid.used[slot] = 0;
     }
-    for (int sensor = 0; sensor < view.sensors; ++sensor) floor = updated_cell(floor, column, row, view.eyes[sensor], grid);
+    for (int sensor = 0; sensor < view.sensors; ++sensor) {
+      floor = updated_cell(floor, column, row, view.eyes[sensor], grid);
+    }
     grid.floor[slot] = floor, grid.sure[cell] = 0;
     if (grid.used[slot]) grid.columns[atomicAdd(&grid.counts->columns, 1)] = cell;
     if (floor >> Z_BITS == EDGE) atomicAdd(&grid.row_counts[2 * row + 1], 1);

@@ -3,8 +3,8 @@
 __device__ void write_point(int number, float3 place, u32 note, const Grid& grid) {
   const View& view = *grid.view;
   if (number >= view.room) return;
-  view.cloud[number] = make_float4(place.x * grid.metres + view.corner[0], place.y * grid.metres + view.corner[1],
-                                   place.z * 0.001f + view.corner[2], __uint_as_float(note));
+  const float x = place.x * grid.metres + view.corner[0], y = place.y * grid.metres + view.corner[1];
+  view.cloud[number] = make_float4(x, y, place.z * 0.001f + view.corner[2], __uint_as_float(note));
 }
 
 // The sum of `value` over the block's earlier threads. That over all of them is added to `total`.
@@ -18,7 +18,10 @@ __device__ int sum_before(int value, int& total) {
   __syncthreads();
   if (threadIdx.x % 32 == 31) sums[threadIdx.x / 32] = sum;
   __syncthreads();
-  for (int warp = 0; warp < BLOCK / 32; ++warp) total += sums[warp], sum += warp < threadIdx.x / 32 ? sums[warp] : 0;
+  for (int warp = 0; warp < BLOCK / 32; ++warp) {
+    total += sums[warp];
+    if (warp < threadIdx.x / 32) sum += sums[warp];
+  }
   return sum - value;
 }
 

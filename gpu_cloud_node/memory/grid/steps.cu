@@ -41,7 +41,8 @@ __device__ void find_steps(Fan& fan, const Eye& eye, const View& view) {
     int riser = ray, last = ray;
     while (bases[riser] == FAR) --riser;
     while (rises[last + 1]) ++last;
-    const bool is_solid = riser > 1 && (riser == ray || fan.rays[last].z - fan.rays[last + 1].z >= view.step);
+    const bool ends_in_fall = fan.rays[last].z - fan.rays[last + 1].z >= view.step;
+    const bool is_solid = riser > 1 && (riser == ray || ends_in_fall);
     Ray& own = fan.rays[ray];
     own.kind = rises[ray] < view.lowest ? LOW : is_solid ? SOLID : APART;
     own.is_step = own.kind == SOLID, fan.height[ray] = rises[ray];

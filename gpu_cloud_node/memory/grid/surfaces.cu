@@ -2,7 +2,8 @@
 
 __device__ bool are_joined(const Ray& lower, const Ray& upper) {
   const float behind = upper.range - lower.range, above = upper.z - lower.z;
-  const bool on_top = upper.z < 0 && behind > 0 && behind <= TOP_DEPTH && above >= -SAME_LEVEL && above <= TOP_RISE;
+  const bool on_top = upper.z < 0 && behind > 0 && behind <= TOP_DEPTH &&
+                      above >= -SAME_LEVEL && above <= TOP_RISE;
   return lower.kind == SOLID && upper.kind == SOLID && (on_top || fabsf(behind) <= SAME_SURFACE);
 }
 
@@ -22,9 +23,9 @@ __device__ Ray described(const Fan& fan, int ray, const Grid& grid) {
   }
   const float up = fmaxf(rays[top].z - own.z, 0);
   float down = fmaxf(own.z - rays[bottom].z, 0);
-  if (fan.height[bottom] < (up + down) * 0.5f + STANDS_BELOW && rays[bottom - 1].range - own.range <= SAME_SURFACE) {
-    down = fmaxf(down, fan.height[ray]);
-  }
+  const bool stands = fan.height[bottom] < (up + down) * 0.5f + STANDS_BELOW &&
+                      rays[bottom - 1].range - own.range <= SAME_SURFACE;
+  if (stands) down = fmaxf(down, fan.height[ray]);
   if (last > first) down = fmaxf(down, LEAST_DOWN);
   own.up = fminf(fmaxf(up * 0.5f, up - TRIM) / REACH_UNIT, MOST_UP);
   own.down_in_fan = fminf(down / REACH_UNIT, MOST_DOWN);

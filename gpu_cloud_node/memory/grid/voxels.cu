@@ -11,7 +11,8 @@ __device__ int sights_of(i64 voxel) { return voxel >> STATUS_AT + SIGHTS_AT & SE
 __device__ float3 position(int cell, i64 voxel, int side) {
   const int x = cell % side * PLACES + (voxel & PLACES - 1);
   const int y = cell / side * PLACES + (voxel >> PLACE_BITS & PLACES - 1);
-  return make_float3((x + 0.5f) / PLACES, (y + 0.5f) / PLACES, Z_ZERO - 1 - (int)(voxel >> DEPTH_AT & Z_MASK));
+  const int z = Z_ZERO - 1 - (int)(voxel >> DEPTH_AT & Z_MASK);
+  return make_float3((x + 0.5f) / PLACES, (y + 0.5f) / PLACES, z);
 }
 
 KERNEL grid_hits(const Grid grid) {
@@ -43,7 +44,8 @@ __device__ int in_fan(const Image& image, int fan, int row, float range, float z
   rays -= rays->slope * range > z;
   if (fmaxf(rays[0].range, rays[1].range) - range < -SAME_SURFACE) return 0;
   const int units = sights_of(voxel) == SETTLED ? min(up_of(voxel), SETTLED_UP) : up_of(voxel);
-  const float up = fmaxf(units * REACH_UNIT, LEAST_REACH), down = fmaxf(down_of(voxel) * REACH_UNIT, LEAST_REACH);
+  const float up = fmaxf(units * REACH_UNIT, LEAST_REACH);
+  const float down = fmaxf(down_of(voxel) * REACH_UNIT, LEAST_REACH);
   int sight = 0;
   bool passed = false, skimmed = false, is_floor = true, is_high = false;
   for (int k = 0; k < 2; ++k) {
@@ -91,7 +93,8 @@ __device__ i64 aged(i64 voxel, int sight, const View& view) {
 }
 
 #define FOR_EACH_COLUMN(place) \
-  for (int place = (blockIdx.x * BLOCK + threadIdx.x) / 32; place < grid.counts->columns; place += gridDim.x * BLOCK / 32)
+  for (int place = (blockIdx.x * BLOCK + threadIdx.x) / 32; place < grid.counts->columns; \
+       place += gridDim.x * BLOCK / 32)
 
 KERNEL grid_voxels(const Grid grid) {
   const View& view = *grid.view;
@@ -111,7 +114,8 @@ KERNEL grid_voxels(const Grid grid) {
       }
       grid.voxels[at] = voxel = aged(voxel, sight, view), grid.hits[at] = 0;
     }
-    const u32 used = __ballot_sync(WHOLE_WARP, voxel != 0), sure = __ballot_sync(WHOLE_WARP, sights_of(voxel) >= SURE);
+    const u32 used = __ballot_sync(WHOLE_WARP, voxel != 0);
+    const u32 sure = __ballot_sync(WHOLE_WARP, sights_of(voxel) >= SURE);
     if (layer) continue;
     grid.used[slot] = used, grid.sure[cell] = sure;
     atomicAdd(&grid.row_counts[cell / grid.side * 2], __popc(sure));
