@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import ground
+from benchmarks import ground, obstacles
 
 
 def test_terrain_keeps_up_with_patchwork_in_every_scene(capfd, tmp_path):
@@ -18,3 +18,10 @@ def test_terrain_keeps_up_with_patchwork_in_every_scene(capfd, tmp_path):
     f1 = {row[0].strip(): [float(cell.split("/")[2]) for cell in row[1:]] for row in rows if row}
     assert len(f1) == len(ground.SCENES) + 4 and f1["7"] == f1["64 beams at 1.73 m: level"]
     assert all(terrain > peer - 0.5 for _, terrain, peer in f1.values())
+
+
+def test_the_robots_limits_keep_the_pallets_that_the_defaults_lose(capsys):
+    obstacles.main(["--trials", "3"])
+    rows = [line.split("|")[2:4] for line in capsys.readouterr().out.splitlines()[2:]]
+    robot, defaults = np.array(rows, int).T
+    assert robot.tolist() == [0] * len(obstacles.FAULTS) and defaults[0] == 3

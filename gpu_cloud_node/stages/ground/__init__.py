@@ -49,12 +49,13 @@ class Ground(CloudStage):
         P("ground.max_z", "float", 0.0,
           "For `height`: points up to this height along `ground.up` are ground.", -FAR, FAR),
         P("ground.distance", "float", 0.15,
-          "For `plane` and `terrain`: points within this many metres of it are ground.", *LENGTH),
+          "For `plane` and `terrain`: points within this many metres of it are ground. 0.05 keeps "
+          "a pallet.", *LENGTH),
         P("ground.max_tilt", "float", 0.26,
           "For `plane`: its normal's greatest angle to `ground.up`, in radians.", 0, 1.5),
         P("ground.max_slope", "float", 0.5,
-          "For `terrain`: the steepest ground, as rise over run. Less also makes the surface "
-          "stiffer, so that low obstacles stay.", 0.01, 2),
+          "For `terrain`: the steepest ground, as rise over run. 0.15 suits a robot, and "
+          "makes the surface too stiff to bend over a pallet.", 0.01, 2),
     )
     # fmt: on
 
@@ -119,7 +120,8 @@ class Ground(CloudStage):
     def _find(self, points: Points) -> Found:
         upright = Upright.of(points.job, points.own)
         xyz = points.xyz
-        if upright.rotation is not None or self.name != "terrain":  # which needs no float64 copy
+        # The terrain works in float32, so where z is up already it needs no float64 copy.
+        if upright.rotation is not None or self.name != "terrain":
             xyz = transform(xyz.astype(np.float64, copy=False), upright.rotation, shift=False)
         found: Found | None = self.mode.find(xyz, upright)
         if found is None:

@@ -116,7 +116,7 @@ KERNEL links_floor(const PolarGrid grid, const TerrainLimits* limits, const Terr
   const bool along_base = low.greatest_slope - low.least_slope < LEAST_SLOPE;
   const bool rises = fminf(outer.slope, grid.lows[outer.outer].slope) > LEAST_SLOPE;
   const bool within = low.height > 0 && low.height < low.greatest_slope * ONTO_RAMP;
-  const bool on_base = fabsf(low.height) <= limits->step && along_base;
+  const bool on_base = fabsf(low.height) <= limits->step && along_base && low.range < BASE_REACH;
   if (on_base || (low.before == ORIGIN && rises && within)) grid.parents[own_cell()] = ORIGIN;
 }
 

@@ -1,8 +1,9 @@
 """Which lows connect to the floor under the robot, by slopes and small steps.
 
-Lows on the base are floor. A low is linked to the one before it in its sector, and to those beside
-it, if their heights differ by a small step plus what a slope that is *seen* there explains. So a
-ramp carries on across the gap between two beams, and a level yard beyond a dock's edge does not.
+Near lows on the base are floor. A low is linked to the one before it in its sector, and to those
+beside it, if their heights differ by a small step plus what a slope that is *seen* there explains.
+So a ramp carries on across the gap between two beams, and a level yard beyond a dock's edge does
+not.
 
 Heights and slopes are relative to the base, and slopes run away from the sensor. links.cu is the
 same on CUDA.
@@ -25,6 +26,7 @@ SLACK = 1.2  # noise can make a slope look this many times as steep
 UNSEEN = 0.05  # the part of the steepest slope that a gap may hide
 LONG_GAP = 3 * UNITS  # a longer one before a hillside may hide a valley or a crest
 LONGEST_GAP = 24 * UNITS  # a slope is carried no farther, or its noise would explain any drop
+BASE_REACH = 32 * UNITS  # farther off, a slightly tilted base can meet another level
 LEAST_SLOPE = 0.04  # less is level
 ONTO_RAMP = 8 * UNITS  # how far up a ramp the robot may be, with the base on the floor beside it
 OVER_CLUTTER = 0.2 * UNITS  # higher than a pallet, whose face and top can look like a short ramp
@@ -37,6 +39,7 @@ CONSTANTS = {"FLIGHT_LOWS": FLIGHT_LOWS} | singles(
     SLOPE_SLACK=SLACK,
     UNSEEN=UNSEEN,
     LONG_GAP=LONG_GAP,
+    BASE_REACH=BASE_REACH,
     LONGEST_GAP=LONGEST_GAP,
     LEAST_SLOPE=LEAST_SLOPE,
     ONTO_RAMP=ONTO_RAMP,
@@ -154,6 +157,7 @@ def _is_floor(
 ) -> np.ndarray:
     """On the base and along it, or on a ramp that rises from under the sensor."""
     on_base = (np.abs(profile.height) <= limits.step) & (greatest - least < LEAST_SLOPE)
+    on_base &= profile.range < BASE_REACH
     rises = np.minimum(slope, slope[profile.outer])[profile.outer] > LEAST_SLOPE
     within = (profile.height > 0) & (profile.height < greatest * ONTO_RAMP)
     return on_base | (profile.before == profile.origin) & rises & within
