@@ -135,13 +135,15 @@ def test_in_the_warehouse_the_floor_is_ground_and_shelves_are_not(run, limits, h
 @pytest.mark.parametrize("slope", [0, 0.08])
 @LIMITS
 def test_a_puddles_reflection_leaves_the_dry_road_ground(run, limits, slope):
-    array, _ = seen(Scene.of(WALLS).on(Ramp(slope, 2)), 128, 1.5)
+    car = (Kind.CAR, 8, -1, 0.4, 12, 1, 1.1)
+    array, _ = seen(Scene.of([car, *WALLS]).on(Ramp(slope, 2)), 128, 1.7)
     wet = (np.hypot(array["wx"] - 5, array["wy"]) < 1) & (array["what"] == Kind.GROUND)
-    for name in "xyz":  # the rays go on under the road, to the image of something 8 m away
+    for name in "xyz":  # the rays go on under the road, to the car's image
         array[name][wet] *= 8 / array["wx"][wet]
     array["what"][wet] = Kind.NOTHING
     kept = run(array, limits).cloud.to_numpy()
-    assert not ((kept["what"] == Kind.GROUND) & (np.hypot(kept["x"], kept["y"]) < 8.7)).any()
+    road = kept[kept["what"] == Kind.GROUND]
+    assert not ((road["x"] > 0) & (road["x"] < 13) & (np.abs(road["y"]) < 4)).any()
     assert (kept["what"] == Kind.NOTHING).sum() == wet.sum() > 50
 
 

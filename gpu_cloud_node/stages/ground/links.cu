@@ -84,7 +84,8 @@ __device__ bool is_on_flight(const PolarGrid& grid, float tilt, const TerrainLim
     near |= grid.lows[ahead].steep && grid.lows[ahead].possible;
   }
   const float rise = low.height - inner.height, run = low.range - inner.range;
-  return near && rise > limits.step && (rise > (tilt + ROUGH_SLOPE) * run || low.inner == ORIGIN);
+  const bool is_step = fminf(rise, low.height) > limits.step && inner.possible;
+  return near && is_step && (rise > (tilt + ROUGH_SLOPE) * run || low.inner == ORIGIN);
 }
 
 // Rules out what is too steep, and starts each low as floor or as a tree of its own.

@@ -83,7 +83,7 @@ def link(lows: Lows, base: np.ndarray, limits: TerrainLimits) -> Links:
     rough = rough[:-1]
     near_rough = rough | (lows.least_beside(-rough.astype(np.float32)) < 0)
     steep = _steep(lows, profile, near_rough, tilt, limits)
-    steep |= _on_flight(profile, steep & ~lows.standing, tilt, limits)
+    steep |= _on_flight(profile, steep, lows.standing, tilt, limits)
     possible = np.append(~(lows.standing | steep), True)
     slope *= profile.around(possible).all(axis=0) & (np.abs(slope) / SLACK <= tilt + limits.slope)
     slopes = profile.around(slope)
@@ -135,17 +135,23 @@ def _steep(
 
 
 def _on_flight(
-    profile: _Profile, steep: np.ndarray, tilt: np.ndarray, limits: TerrainLimits
+    profile: _Profile,
+    steep: np.ndarray,
+    standing: np.ndarray,
+    tilt: np.ndarray,
+    limits: TerrainLimits,
 ) -> np.ndarray:
     """A step up, next to steep lows. Alone it might be a kerb, but it belongs to their stairs."""
-    steep, inner = np.append(steep, False), profile.inner
+    steep, inner = np.append(steep & ~standing, False), profile.inner
     near, ahead = steep[inner], profile.outer
     for _ in range(FLIGHT_LOWS):
         near |= steep[ahead]
         ahead = profile.outer[ahead]
     rise, run = profile.height - profile.height[inner], profile.range - profile.range[inner]
     abrupt = (rise > (tilt + ROUGH_SLOPE) * run) | (inner == profile.origin)
-    return (near & abrupt & (rise > limits.step))[:-1]
+    # The road behind a puddle's reflection steps up too, but only from that image to the base.
+    is_step = (np.minimum(rise, profile.height) > limits.step) & ~np.append(standing, False)[inner]
+    return (near & abrupt & is_step)[:-1]
 
 
 def _is_floor(
