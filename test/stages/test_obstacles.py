@@ -132,14 +132,16 @@ def test_in_the_warehouse_the_floor_is_ground_and_shelves_are_not(run, limits, h
     assert len(floor) < 0.01 * len(ground)
 
 
-@pytest.mark.parametrize("slope", [0, 0.08])
+@pytest.mark.parametrize("slope, depth", [(0, 0), (0, 2), (0.08, 0)])
 @LIMITS
-def test_a_puddles_reflection_leaves_the_dry_road_ground(run, limits, slope):
+def test_a_puddles_reflection_leaves_the_dry_road_ground(run, limits, slope, depth):
     car = (Kind.CAR, 8, -1, 0.4, 12, 1, 1.1)
     array, _ = seen(Scene.of([car, *WALLS]).on(Ramp(slope, 2)), 128, 1.7)
     wet = (np.hypot(array["wx"] - 5, array["wy"]) < 1) & (array["what"] == Kind.GROUND)
     for name in "xyz":  # the rays go on under the road, to the car's image
-        array[name][wet] *= 8 / array["wx"][wet]
+        array[name][wet] *= (8 + np.linspace(0, depth, 7)[np.arange(wet.sum()) % 7]) / array["wx"][
+            wet
+        ]
     array["what"][wet] = Kind.NOTHING
     kept = run(array, limits).cloud.to_numpy()
     road = kept[kept["what"] == Kind.GROUND]

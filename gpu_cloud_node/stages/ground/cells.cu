@@ -16,7 +16,7 @@ SHARED struct Low {
   u8 possible;   // may be ground: listed, not standing and, once that is known, not steep
   u8 trusted;    // it may support the base
   u8 rough, steep, usable, sure;  // see links.py
-  u8 borne_out;  // its plane rests on usable lows nearby
+  u8 borne_out, borne_widely;  // its plane rests on usable lows nearby, or did in WIDE_PASS
   int before, after;  // the listed lows next to it in its sector
   int inner, outer;   // the same, or the ones after those if they are too near to show a slope
   float height, slope, least_slope, greatest_slope;  // relative to the base

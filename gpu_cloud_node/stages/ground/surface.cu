@@ -50,6 +50,7 @@ __device__ void solve_pass(const PolarGrid& grid, int cell, int step) {
   }
   Low& low = grid.lows[cell];
   low.borne_out = sums[0] > 0;
+  if (step == WIDE_PASS) low.borne_widely = low.borne_out;
   if (!low.borne_out) return;
 
   // About the low, the sums are small enough for float32.

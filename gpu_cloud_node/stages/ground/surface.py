@@ -12,6 +12,7 @@ from .cells import MIDDLE, RINGS, SECTORS, Lows, heights
 from .limits import TerrainLimits
 
 PASSES = 7
+WIDE_PASS = 3  # the last with blocks of 4 cells each way
 FULL_WEIGHT = 32.0  # weights are whole numbers, so that their sums are exact
 DEEPER = 3.0  # ground is the lowest surface, so a low may be this many times farther under it
 STIFFNESS = 0.005  # how firmly the last pass's slope holds, in squared block lengths
@@ -19,6 +20,7 @@ LAST_WEIGHT = 0.1  # how firmly its height holds, in lows
 TERMS = 9  # of a sum: 1, x, y, z, xx, xy, yy, xz and yz
 CONSTANTS = {
     "PASSES": PASSES,
+    "WIDE_PASS": WIDE_PASS,
     "TERMS": TERMS,
     **singles(FULL_WEIGHT=FULL_WEIGHT, DEEPER=DEEPER, STIFFNESS=STIFFNESS, LAST_WEIGHT=LAST_WEIGHT),
 }
@@ -43,6 +45,7 @@ def fit_surface(
     terms = np.array([np.ones_like(x), x, y, z, x * x, x * y, y * y, x * z, y * z])
     width = MIDDLE * RINGS / np.square(RINGS - 0.5 - ring.astype(np.float32))  # of its ring
     planes = np.repeat(base[:, None], len(ring), axis=1)
+    borne_out = []
     for step in range(PASSES):
         level = level_of(step)
         side, rings = 1 << level, RINGS >> level
@@ -62,11 +65,13 @@ def fit_surface(
         sums[0, :, 0] += side * FULL_WEIGHT
         sums[3, :, 0] += side * FULL_WEIGHT * round(float(base[2]))
         sums = _with_neighbors(sums).reshape(TERMS, -1).take(block, axis=1)
-        borne_out = sums[0] > 0
+        borne_out.append(sums[0] > 0)
         planes = np.where(
-            borne_out, _solve(lows, _about(exact, sums), planes, width * side), planes
+            borne_out[-1], _solve(lows, _about(exact, sums), planes, width * side), planes
         )
-    return planes, borne_out
+    # A puddle's reflection can be the low of several cells of road, so these look farther.
+    is_sunk = np.maximum(heights(planes, *lows[1:4]), heights(base, *lows[1:4])) < -limits.rise
+    return planes, borne_out[-1] | borne_out[WIDE_PASS] & is_sunk
 
 
 def _with_neighbors(sums: np.ndarray) -> np.ndarray:

@@ -15,10 +15,12 @@ KERNEL terrain_pass(const PolarGrid grid, const TerrainLimits* limits, TerrainRe
                     int step) {
   if (!report->has_base) return;
   const int cell = own_cell();
-  const Low& low = grid.lows[cell];
+  Low& low = grid.lows[cell];
   if (low.present) solve_pass(grid, cell, step);
   if (step + 1 < PASSES) return add_to_pass(grid, cell, step + 1, report->base, *limits);
   const float height = height_above(low.plane, low);
+  const bool is_sunk = fmaxf(height, height_above(report->base, low)) < -limits->rise;
+  low.borne_out |= low.borne_widely && is_sunk;
   const bool is_open = low.bare && (low.usable || (low.possible && height < CLEARANCE));
   const bool is_under = height < -UNDER;
   if (!low.present || (is_open && is_under)) return;
