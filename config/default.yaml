@@ -193,12 +193,13 @@
     ground.sensor_height: 0.0
     # For `height`: points up to this height along `ground.up` are ground.
     ground.max_z: 0.0
-    # For `plane` and `terrain`: points within this many metres of it are ground.
+    # For `plane` and `terrain`: points within this many metres of it are ground. 0.05 keeps a
+    # pallet.
     ground.distance: 0.15
     # For `plane`: its normal's greatest angle to `ground.up`, in radians.
     ground.max_tilt: 0.26
-    # For `terrain`: the steepest ground, as rise over run. Less also makes the surface stiffer, so
-    # that low obstacles stay.
+    # For `terrain`: the steepest ground, as rise over run. 0.15 suits a robot, and makes the
+    # surface too stiff to bend over a pallet.
     ground.max_slope: 0.5
 
     # A PointCloud2; a LaserScan of the points that are not ground; or an OccupancyGrid that
