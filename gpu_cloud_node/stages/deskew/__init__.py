@@ -83,8 +83,9 @@ class Deskew(FrontStage):
         poses = np.ascontiguousarray(table.poses.transpose(1, 2, 0))
         moved = np.empty_like(xyz)
         for axis, values, changes in zip(moved, poses, np.diff(poses)):
-            row = [
-                value.take(step) + fraction * by.take(step) for value, by in zip(values, changes)
+            row = [  # `step` is in range, and "clip" is the faster mode
+                value.take(step, mode="clip") + fraction * by.take(step, mode="clip")
+                for value, by in zip(values, changes)
             ]
             apply_row(row, xyz, axis, shift)
         return moved
