@@ -13,6 +13,11 @@ __device__ float step_base(const Fan& fan, int ray, const Eye& eye, const View& 
       base = fminf(base, level), slope = fmaxf(slope, rise / fmaxf(run, 1));
     }
   }
+  if (fan.is_floor(ray - 1)) {
+    const float earlier = fan.rays[ray - 2].z, before = fan.rays[ray - 1].z, level = fmaxf(before, earlier);
+    const bool is_level = fmaxf(fabsf(earlier - before), fabsf(fan.rays[ray + 1].z - before)) <= SAME_LEVEL;
+    if (is_level && own.z - level >= view.step) base = fminf(base, level), slope = fmaxf(slope, STEEPEST);
+  }
   const float floor = own.range * view.grade + eye.foot;
   if (ray == 1 && own.z - floor >= view.step) base = floor, slope = (own.z - floor) / own.range;
   if (base == FAR) return FAR;

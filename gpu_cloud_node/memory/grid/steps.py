@@ -45,6 +45,12 @@ def _risers(image: Image, eye: Eye, view: View) -> tuple[np.ndarray, np.ndarray]
         rays, feet, steepness = rays[counts], feet[counts], (rise / np.maximum(run, 1))[counts]
         base[rays] = np.minimum(pick(base, rays), pick(level, feet))
         slope[rays] = np.maximum(pick(slope, rays), steepness)
+    # Between sparse beams the rise is gentle, but one ray stands out of a level floor.
+    rays = np.flatnonzero((z[1:] - level[:-1] >= step) & is_floor[1:]) + 1
+    for other in (-2, 1):
+        rays = rays[np.abs(pick(z, rays + other) - pick(z, rays - 1)) <= m.SAME_LEVEL]
+    base[rays] = np.minimum(pick(base, rays), pick(level, rays - 1))
+    slope[rays] = np.maximum(pick(slope, rays), m.STEEPEST)
     # A fan's first ray may land on a top whose rise lies in the blind zone.
     rays = np.flatnonzero(z == -FAR) + 1
     floor = pick(ranges, rays) * np.float32(view.grade) + np.float32(eye.foot)
