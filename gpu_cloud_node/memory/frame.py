@@ -41,4 +41,7 @@ class Frame:
     @property
     def made(self) -> dict[str, Result]:
         """The results that may go out."""
-        return {name: one for name, one in self.results.items() if name not in self.errors}
+        made = self.results.copy()
+        for name in self.errors:
+            made.pop(name, None)
+        return made

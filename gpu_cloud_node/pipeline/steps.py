@@ -63,9 +63,10 @@ class Steps:
         if tasks:
             self._run_stages(tasks)
         for task in tasks:  # an adapting leaf may need a second and a third attempt
-            for _ in range(_MAX_RERUNS if task.output.leaf.wants_rerun else 0):
-                if task.output.leaf.wants_rerun and task.output.name in frame.results:
-                    self._run_stages([task])
+            reruns = _MAX_RERUNS
+            while task.output.leaf.wants_rerun and reruns and task.output.name in frame.results:
+                self._run_stages([task])
+                reruns -= 1
 
     def _run_stages(self, tasks: Tasks) -> None:
         """Upload, prepare while the transfer finishes, run, and collect each output's result."""

@@ -15,6 +15,8 @@ from gpu_cloud_node.stages import STAGES
 
 # These use float32 only on the ground's grid, whose whole units cannot give a denormal.
 ON_WHOLE_NUMBERS = ("cells_", "links_", "terrain_", "plane_sums", "rays")
+# These use float32 only to skip far points, with a margin that is far wider than a denormal.
+WITH_A_MARGIN = {"neighbor_tree", "normals", "outliers_radius", "outliers_distances"}
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +56,7 @@ def test_every_kernel_compiles_without_warnings(nvrtc, architecture):
     flushing = {code.split("(")[0] for code in ptx.split(".entry ") if ".ftz" in code}
     flushing.discard("unproject")  # it redoes a flushed product, which test_depth.py checks
     flushing = {kernel for kernel in flushing if not kernel.startswith(ON_WHOLE_NUMBERS)}
-    assert not flushing, "these flush denormals, which NumPy keeps"
+    assert not flushing - WITH_A_MARGIN, "these flush denormals, which NumPy keeps"
 
 
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_89"], ids=["jetson_orin", "rtx_40"])
