@@ -28,6 +28,7 @@ from gpu_cloud_node.tools.files.pcd import Style, write_pcd
 _CYCLES_PER_MS = 8 * 1e6
 _CYCLES = {"smsp__inst_executed_pipe_fp64.sum": 32 / 2, "smsp__inst_executed.sum": 1 / 4}
 _END = "end_of_case"  # an empty kernel, which parts the cases in the profile
+_DRIVE = (0,) * 8 + (1, 2)  # sweeps: it stands until it is localised, and then gains its speed
 CASES = ("voxels", "normals", "outliers", "robot", "whole")
 
 
@@ -51,7 +52,7 @@ def settings_of(case: str, map_file: Path) -> dict[str, Any]:
 
 
 def run_cases(cases: list[str], folder: Path) -> None:
-    """Under ncu. The third sweep of each case is profiled, when the odometry has a motion."""
+    """Under ncu. The last sweep of each case is profiled."""
     import cupy
 
     sweeps = [read_sweep(folder / f"ouster_os1_128_{i}.npz") for i in range(3)]
@@ -62,19 +63,18 @@ def run_cases(cases: list[str], folder: Path) -> None:
             write_pcd(map_file, thinning.process(sweeps[0]).cloud, Style())
         for case in cases:
             with Pipeline(settings_of(case, map_file) | {"backend": "cuda"}) as pipeline:
-                if case == "whole":
-                    pipeline.set_pose(np.eye(4))
-                for i, sweep in enumerate(sweeps):
-                    cloud: Cloud = replace(sweep, stamp_ns=(10 + i) * 10**8)
-                    if i == 2:
+                for i, which in enumerate(_DRIVE):
+                    cloud: Cloud = replace(sweeps[which], stamp_ns=(10 + i) * 10**8)
+                    if i == len(_DRIVE) - 1:
                         cupy.cuda.runtime.deviceSynchronize()
                         cupy.cuda.profiler.start()
                     result = pipeline.process(cloud, frames={"base_link": np.eye(4)})
                 end((1,), (1,), ())
                 cupy.cuda.runtime.deviceSynchronize()
                 cupy.cuda.profiler.stop()
-                if result.errors:
-                    sys.exit(f"{case}: {result.errors}")
+                place = result.localization
+                if result.errors or (place and place.state != "tracking"):
+                    sys.exit(f"{case} is no usual frame: {result.errors or place}")
 
 
 def profiles(log: Path) -> Iterator[dict[str, Counter[str]]]:
