@@ -1,6 +1,7 @@
 """A rolling memory of obstacles, floor and drops. This is its part in a frame; see `method.py`."""
 
 from collections import defaultdict
+from math import ceil
 from time import perf_counter
 
 import numpy as np
@@ -178,7 +179,7 @@ class Grid(Memory):
 
     def _ticks(self, stamp_ns: int) -> int:
         """Those that have passed since the voxels last aged."""
-        tick_ns = round(self.declared.settings["grid.decay"] * 1e9 / LIFETIME)
+        tick_ns = ceil(self.declared.settings["grid.decay"] * 1e9 / LIFETIME)
         ticks = max((stamp_ns - self._aged_ns) // tick_ns, 0) if tick_ns else 0
         self._aged_ns = self._aged_ns + ticks * tick_ns if tick_ns else stamp_ns
         return int(min(ticks, LIFETIME + 1))
