@@ -165,10 +165,10 @@ class Job(NamedTuple):
     edge_angle: float = 0.0  # `depth.edge_angle`
 
 
-def sensor_positions(job: Job, own: BranchJob) -> np.ndarray:
+def sensor_positions(job: Job, branch_job: BranchJob) -> np.ndarray:
     """Where each input's sensor is in the output frame, (inputs, 3)."""
     positions = []
-    for scan, values in zip(job.scans, own.values):
+    for scan, values in zip(job.scans, branch_job.values):
         x, y, z = scan.origin or (0.0, 0.0, 0.0)
         if (matrix := values["transform"]) is not None:
             x, y, z = (a * x + b * y + c * z + d for a, b, c, d in matrix[:3].tolist())

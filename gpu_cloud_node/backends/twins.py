@@ -12,8 +12,12 @@ def first_twins(job: Job) -> tuple[int, ...]:
     if len(job.branches) < 2:
         return (0,)
     return tuple(
-        next(n for n, other in enumerate(job.branches) if other is own or _are_twins(own, other))
-        for own in job.branches
+        next(
+            n
+            for n, other in enumerate(job.branches)
+            if other is branch_job or _are_twins(branch_job, other)
+        )
+        for branch_job in job.branches
     )
 
 

@@ -117,10 +117,10 @@ class DepthCloud(Cloud):
 def _hanging(depths: np.ndarray, step: float) -> np.ndarray:
     """For all rows but the outer two: whether a pixel lies far behind the one above or below it,
     and far ahead of the other. An object's own edge, or a thin pole, is behind neither."""
-    before, own, after = depths[:-2], depths[1:-1], depths[2:]
-    near, far, gap = np.minimum(before, after), np.maximum(before, after), own * np.float32(step)
-    between = (near > np.float32(LEAST_DEPTH)) & (own > near)
-    return between & (own - near > gap) & (far - own > gap)
+    before, centre, after = depths[:-2], depths[1:-1], depths[2:]
+    near, far, gap = np.minimum(before, after), np.maximum(before, after), centre * np.float32(step)
+    between = (near > np.float32(LEAST_DEPTH)) & (centre > near)
+    return between & (centre - near > gap) & (far - centre > gap)
 
 
 def depth_cloud(

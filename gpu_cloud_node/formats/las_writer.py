@@ -80,15 +80,15 @@ def _choose_grid(header: Any, xyz: np.ndarray, keep: bool) -> list[str]:
 
 def _dimensions(header: Any, fields: dict[str, Any], from_las: bool) -> dict[str, np.ndarray]:
     """The values to store, by dimension. Declares the extra ones in `header`."""
-    own = {dimension.name: dimension for dimension in header.point_format.standard_dimensions}
+    standard = {dimension.name: dimension for dimension in header.point_format.standard_dimensions}
     colour = rescaled(fields, np.uint16)
     if from_las and colour and fields["red"].dtype == np.uint16:
         colour = {}
     stored, added = {}, []
     for name, column in fields.items():
         column = column.view(np.uint8) if column.dtype == bool else column
-        if name in own and name not in ("X", "Y", "Z") and column.ndim == 1:
-            stored[name] = _fitted(colour.get(name, column), own[name], from_las)
+        if name in standard and name not in ("X", "Y", "Z") and column.ndim == 1:
+            stored[name] = _fitted(colour.get(name, column), standard[name], from_las)
             is_widened = name in colour and column.dtype == np.uint8
             if not is_widened and not np.array_equal(column, stored[name]):
                 added.append((name + EXACT, column))
@@ -100,7 +100,7 @@ def _dimensions(header: Any, fields: dict[str, Any], from_las: bool) -> dict[str
             added.append((name + "_" * _is_taken(header, name, fields), column))
     returns = stored.setdefault(_RETURNS[0], np.ones(len(next(iter(fields.values()), ())), "u1"))
     stored.setdefault(_RETURNS[1], returns)
-    names = header_names((name for name, _ in added), _LONGEST_NAME, taken=[*own, *stored])
+    names = header_names((name for name, _ in added), _LONGEST_NAME, taken=[*standard, *stored])
     new = dict(zip(names, (column for _, column in added)))
     _declare(header, list(stored), new)
     return {**stored, **new}

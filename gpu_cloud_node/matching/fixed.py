@@ -47,8 +47,8 @@ def _fitted(xyz: np.ndarray, cell: float) -> Iterator[tuple[np.ndarray, np.ndarr
     for start, end in pairwise(cuts):
         quanta = _quanta(xyz.take(order[start:end], axis=1), cell)
         stop = int(strips[end - 1]) + 1 + (end == len(order)) << LEVELS - 1  # in finest cells
-        for level, own in enumerate(_cells(quanta)):
-            keys, sums = map(np.concatenate, zip(handed[level], own))
+        for level, of_level in enumerate(_cells(quanta)):
+            keys, sums = map(np.concatenate, zip(handed[level], of_level))
             edges = (np.array([first, stop - 1, stop]) >> level) + _MIDDLE << _SHIFTS[0]
             last = keys.searchsorted(edges[1])
             handed[level] = keys[last:], sums[last:]

@@ -71,8 +71,10 @@ class ImuTrack(TwistTrack):
 
     def integrate(self, stamp_ns: int, offsets: np.ndarray, gyro_bias: np.ndarray) -> Integrals:
         """From the stamp to each of the rising `offsets`, in seconds. One of them is 0."""
-        own = (self.times_ns - stamp_ns) * 1e-9
-        times = np.union1d(offsets, own[(own > offsets[0]) & (own < offsets[-1])])
+        sample_times = (self.times_ns - stamp_ns) * 1e-9
+        times = np.union1d(
+            offsets, sample_times[(sample_times > offsets[0]) & (sample_times < offsets[-1])]
+        )
         origin, wanted = int(times.searchsorted(0.0)), times.searchsorted(offsets)
         gyro = TwistTrack(self.times_ns, None, self.angular - gyro_bias)
         turns = gyro.poses(stamp_ns, times)[:, :3, :3]

@@ -112,9 +112,11 @@ def resting_force(track: ImuTrack, stamp_ns: int, end_ns: int) -> np.ndarray:
         halves = [np.median(half, axis=0) for half in np.array_split(past.acceleration, 2)]
         return min(halves, key=lambda force: force @ force) * unit_of(track)
     # What is swung to and fro accelerates little on average. The taper keeps out part of a swing.
-    own = (track.times_ns - stamp_ns) * 1e-9
-    offsets, weights = np.union1d(own, [0.0]), np.hanning(len(own) + 2)[1:-1]
-    turns = track.integrate(stamp_ns, offsets, np.zeros(3)).turns[offsets.searchsorted(own)]
+    sample_times = (track.times_ns - stamp_ns) * 1e-9
+    offsets, weights = np.union1d(sample_times, [0.0]), np.hanning(len(sample_times) + 2)[1:-1]
+    turns = track.integrate(stamp_ns, offsets, np.zeros(3)).turns[
+        offsets.searchsorted(sample_times)
+    ]
     forces = (turns @ track.acceleration[:, :, None])[..., 0]
     return weights @ forces * (unit_of(track) / weights.sum())
 

@@ -112,8 +112,8 @@ def _unlisted_member(name: str, value: Any, settings: Settings) -> Parameter:
         return parameter
     if name.startswith(_QOS):
         raise SettingsError(f"{name} can be set only at start-up")
-    own = (warning for warning in settings.warnings if warning.startswith(f"{name} "))
-    raise SettingsError(next(own, f"{name} is not a setting"))
+    about_it = (warning for warning in settings.warnings if warning.startswith(f"{name} "))
+    raise SettingsError(next(about_it, f"{name} is not a setting"))
 
 
 def _ros_value(parameter: Parameter, value: Any) -> Any:

@@ -91,9 +91,9 @@ class Output:
             values.append({stage.NAME: stage.prepare(reading) for stage in stages if stage.varies})
         return BranchJob(branch, values, self.leaf.leaf, stamp_ns, frame_id, outcome)
 
-    def result(self, job: Job, own: BranchJob, backend: str, fallback: str) -> Result:
-        outcome, context = own.outcome, own.branch.context
-        for stage in own.branch.reviewers:
+    def result(self, job: Job, branch_job: BranchJob, backend: str, fallback: str) -> Result:
+        outcome, context = branch_job.outcome, branch_job.branch.context
+        for stage in branch_job.branch.reviewers:
             stage.review(outcome)
         counts, layout = outcome.counts, context.rows.layout
         kept, ground = counts["kept"], counts["ground"]
@@ -104,14 +104,17 @@ class Output:
         width, height, first = kept * self._is_cloud, 1, job.scans[0].cloud
         if self._organized:
             width, height = (job.points, 1) if context.merged else (first.width, first.height)
-        header, dense = (own.stamp_ns, own.frame_id), not self._organized or kept == job.points
+        header, dense = (
+            (branch_job.stamp_ns, branch_job.frame_id),
+            not self._organized or kept == job.points,
+        )
         cloud = _cloud(outcome.data, layout, width, height, *header, dense)
         ground_cloud = None
         if outcome.ground is not None:
             ground_cloud = _cloud(outcome.ground, layout, ground, 1, *header, True)
         dropped = {reason: counts[reason] for reason in self._drops}
         stats = Stats(
-            backend, fallback, job.points, kept, ground, counts["merged"], dropped, own.leaf
+            backend, fallback, job.points, kept, ground, counts["merged"], dropped, branch_job.leaf
         )
         stats.warnings = tuple(outcome.warnings)
         for name, value in outcome.details.items():

@@ -42,8 +42,10 @@ def parse_parameters(text: str, path: Any, node: str) -> tuple[dict[str, Any], l
         raise SettingsError(f"{path}: no ros__parameters section; {_SHAPE}")
     if sections := applying(named, node):
         return {key: value for values in sections for key, value in values.items()}, []
-    names, own = ", ".join(dict(named)), "/" + node.lstrip("/")
-    return {}, [f"{path} is keyed to {names}, so nothing in it applies to {own}; key it to /**"]
+    names, full_name = ", ".join(dict(named)), "/" + node.lstrip("/")
+    return {}, [
+        f"{path} is keyed to {names}, so nothing in it applies to {full_name}; key it to /**"
+    ]
 
 
 def applying(named: list[tuple[str, Any]], node: str) -> list[Any]:

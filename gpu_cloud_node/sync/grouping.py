@@ -10,7 +10,7 @@ from ..errors import CloudError
 from ..settings import Settings
 from ..stages.deskew.point_time import find_point_time
 from .cloud_set import Arrival, CloudSet, Ledger
-from .window import MergeWindow, Sweep
+from .window import Interval, MergeWindow
 
 
 class Single:
@@ -98,7 +98,7 @@ class Merged:
     def clear(self) -> None:
         self._window.clear()
 
-    def _sweep(self, index: int, cloud: Cloud, arrived: float) -> Sweep:
+    def _sweep(self, index: int, cloud: Cloud, arrived: float) -> Interval:
         """Drivers stamp a sweep's start or its end, so its point times say when it began.
 
         A cloud without usable times is taken to be stamped as the one before it was.
@@ -109,4 +109,4 @@ class Merged:
                 time = find_point_time(cloud, self._settings)
                 self._leads_ns[index] = round(time.start * 1e9)
                 length_ns = round((time.end - time.start) * 1e9)
-        return Sweep(cloud.stamp_ns + self._leads_ns[index], arrived, length_ns)
+        return Interval(cloud.stamp_ns + self._leads_ns[index], arrived, length_ns)

@@ -19,7 +19,7 @@ _SLOWEST_PACE = 20.0  # seconds of waiting for each second of the stamps
 _MAX_DELAY = 0.5  # seconds by which a sensor's usual lateness may prolong the window
 
 
-class Sweep(NamedTuple):
+class Interval(NamedTuple):
     start_ns: int  # when its first point was taken
     arrived: float  # in seconds on any one clock
     length_ns: int = 0  # 0 where it is unknown
@@ -35,14 +35,14 @@ class _Sensor(Generic[Item]):
     """One input's waiting clouds, and what its past says about its next one."""
 
     def __init__(self) -> None:
-        self.queue: deque[tuple[Sweep, Item]] = deque()
+        self.queue: deque[tuple[Interval, Item]] = deque()
         self.cadence = Cadence()
         self.arrivals = Cadence(3)  # few, to follow a change of pace soon
-        self.gone: deque[Sweep] = deque(maxlen=2)  # two, as one may have had a stray stamp
+        self.gone: deque[Interval] = deque(maxlen=2)  # two, as one may have had a stray stamp
         self.length_ns = 0
 
     @property
-    def head(self) -> Sweep:
+    def head(self) -> Interval:
         return self.queue[0][0]
 
     @property
@@ -68,13 +68,13 @@ class _Sensor(Generic[Item]):
         leap_ns = self.head.start_ns - max(first_ns, self.gone[-1].start_ns)
         return leap_ns <= JUMP_NS + self.period_ns
 
-    def next_sweep(self, first_ns: int, span_ns: int, pace: float = 1.0) -> Sweep | None:
+    def next_sweep(self, first_ns: int, span_ns: int, pace: float = 1.0) -> Interval | None:
         """Its first sweep that is not too early for this frame, by its rate. None if unknown."""
         for last in reversed(self.gone):
             steps = max((first_ns - span_ns - last.start_ns) // self.period_ns + 1, 1)
             if steps <= _SILENT_SWEEPS and last.start_ns < first_ns + span_ns:
                 ahead_ns = steps * self.period_ns
-                return Sweep(last.start_ns + ahead_ns, last.arrived + ahead_ns * 1e-9 * pace)
+                return Interval(last.start_ns + ahead_ns, last.arrived + ahead_ns * 1e-9 * pace)
         return None
 
     def owes(self, first_ns: int, span_ns: int) -> bool:
@@ -126,7 +126,7 @@ class MergeWindow(Generic[Item]):
         waits = (self._wait(sensor, first, span_ns, opened, pace) for sensor in self._sensors)
         return opened + max(waits) * pace
 
-    def add(self, index: int, sweep: Sweep, item: Item) -> bool:
+    def add(self, index: int, sweep: Interval, item: Item) -> bool:
         """False for a cloud whose frame has closed without it; that cloud is not kept."""
         sensor, span_ns = self._sensors[index], self._span_ns()
         step_ns, sensor.length_ns = sensor.cadence.add(sweep.start_ns), sweep.length_ns

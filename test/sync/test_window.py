@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gpu_cloud_node.sync.window import MergeWindow, Sweep
+from gpu_cloud_node.sync.window import Interval, MergeWindow
 
 MS = 10**6
 
@@ -16,7 +16,7 @@ def frames(window, arrivals):
     for index, stamp_ms, now in [*arrivals, (None, None, 1e9)]:
         closed += iter(lambda now=now: window.pop(now), None)
         if index is not None:
-            window.add(index, Sweep(round(stamp_ms * MS), now), stamp_ms)
+            window.add(index, Interval(round(stamp_ms * MS), now), stamp_ms)
             closed += iter(lambda now=now: window.pop(now), None)
     assert not len(window)
     return [group.items for group in closed]
@@ -39,8 +39,8 @@ def test_any_order_of_arrival_gives_each_period_its_own_frame(data, inputs):
 
 def test_a_frame_waits_for_exactly_the_window():
     window = MergeWindow(3, 0.04)
-    window.add(1, Sweep(0, 1.0), "b")
-    window.add(0, Sweep(0, 1.03), "a")
+    window.add(1, Interval(0, 1.0), "b")
+    window.add(0, Interval(0, 1.03), "a")
     assert (window.deadline, window.pop(1.039)) == (pytest.approx(1.04), None)
     assert window.pop(1.04).items == ["a", "b", None]
     assert window.deadline is None

@@ -74,7 +74,9 @@ class CudaBackend:
 
     def reserve(self, job: Job) -> None:
         """Allocate and capture for jobs like this one, and let go of what other outputs held."""
-        self.workspace.forget_results({DEFAULT_OUTPUT, *(own.branch.name for own in job.branches)})
+        self.workspace.forget_results(
+            {DEFAULT_OUTPUT, *(branch_job.branch.name for branch_job in job.branches)}
+        )
         self._programs.clear()
         if job.branches:
             with self.device:
@@ -137,11 +139,13 @@ class CudaBackend:
         self.workspace.device.free()
 
     def _program(self, job: Job) -> Program:
-        branches = [own.branch for own in job.branches]
+        branches = [branch_job.branch for branch_job in job.branches]
         key = (job.has_depth, any(job.front_values), first_twins(job), *branches)
         program = self._programs.get(key)
         if program is None or job.points * program.row_size > self.workspace.row_bytes:
-            size = job.points * max(own.branch.context.rows.size for own in job.branches)
+            size = job.points * max(
+                branch_job.branch.context.rows.size for branch_job in job.branches
+            )
             if size > self.workspace.row_bytes:
                 self.workspace.grow_rows(size + size // 8)
                 self._programs.clear()

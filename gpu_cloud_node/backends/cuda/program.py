@@ -18,7 +18,7 @@ _ORIGIN = (0.0, 0.0, 0.0)
 class Program:
     def __init__(self, job: Job, workspace: Workspace, counters: tuple[str, ...]) -> None:
         self._workspace, self._counters = workspace, counters
-        self.row_size = max(own.branch.context.rows.size for own in job.branches)
+        self.row_size = max(branch_job.branch.context.rows.size for branch_job in job.branches)
         self.block = StructBlock(workspace.block_address)
         self._table = self.block.add(workspace.structs["Input"] * len(job.scans))
         self._inputs = list(self._table)
@@ -37,14 +37,17 @@ class Program:
 
         # With one branch, the front runs inside that branch's kernel.
         self._moved = np.uint64(0)
-        if any(job.front_values) and sum(own.branch.uses_front for own in job.branches) > 1:
+        if (
+            any(job.front_values)
+            and sum(branch_job.branch.uses_front for branch_job in job.branches) > 1
+        ):
             self._moved = np.uint64(workspace.array("moved", 24 * workspace.capacity, 0))
             arguments = np.uint64(self.block.address(self._table)), self._moved
             launches.append(Launch("front", "shared_front", arguments, rows=len(job.scans)))
         shared: list[dict[Any, Any]] = [{} for _ in job.branches]
         self._branches = [
-            self._add(own.branch, number, shared[twin])
-            for number, (own, twin) in enumerate(zip(job.branches, first_twins(job)))
+            self._add(branch_job.branch, number, shared[twin])
+            for number, (branch_job, twin) in enumerate(zip(job.branches, first_twins(job)))
         ]
         self.launches = (*launches, *(x for graph, _ in self._branches for x in graph.launches))
         self.captured: Any = None  # the backend's CUDA graph of the launches
@@ -65,22 +68,22 @@ class Program:
                 for name, write in self._front_writers[place]:
                     write(values.get(name))
                 self._plain[place] = plain
-        for (graph, writers), own in zip(self._branches, job.branches):
+        for (graph, writers), branch_job in zip(self._branches, job.branches):
             graph.branch.count = job.points
             for place, name, write in writers:
-                write(own.values[place][name])
+                write(branch_job.values[place][name])
             for hook in graph.before:
-                hook(job, own)
+                hook(job, branch_job)
         ctypes.memmove(
             self._workspace.pinned_block.address, self.block.host_address, self.block.size
         )
 
     def read(self, job: Job) -> None:
         """Fill in each branch's outcome."""
-        for (graph, _), own in zip(self._branches, job.branches):
-            own.outcome.counts = dict(zip(self._counters, graph.returned.counts[:]))
+        for (graph, _), branch_job in zip(self._branches, job.branches):
+            branch_job.outcome.counts = dict(zip(self._counters, graph.returned.counts[:]))
             for hook in graph.after:
-                hook(job, own)
+                hook(job, branch_job)
 
     def _add(
         self, branch: Branch, number: int, shared: dict[Any, Any]

@@ -22,16 +22,16 @@ class NumpyBackend:
         """Fills in each branch's outcome."""
         if job.has_depth or any(scan.cloud.on_device for scan in job.scans):
             job = job._replace(scans=[_as_rows(scan, job.edge_angle) for scan in job.scans])
-        for own in job.branches:
-            own.outcome.counts = dict.fromkeys(own.branch.counters, 0)
+        for branch_job in job.branches:
+            branch_job.outcome.counts = dict.fromkeys(branch_job.branch.counters, 0)
         with np.errstate(all="ignore"):  # NaN and overflow are data here, handled by each stage
             twins = first_twins(job)
             survivors, shared = _run_point_stages(job, twins), _for_each(twins)
-            for own, twin in zip(job.branches, twins):
-                points = Points(survivors.pop(0), job, own, shared[twin])
-                for stage in own.branch.cloud_stages:
+            for branch_job, twin in zip(job.branches, twins):
+                points = Points(survivors.pop(0), job, branch_job, shared[twin])
+                for stage in branch_job.branch.cloud_stages:
                     stage.preview(points)
-                for stage in own.branch.cloud_stages:
+                for stage in branch_job.branch.cloud_stages:
                     stage.run(points)
 
 
@@ -43,18 +43,18 @@ def _as_rows(scan: Scan, edge_angle: float) -> Scan:
 
 def _run_point_stages(job: Job, twins: tuple[int, ...]) -> list[list[Block]]:
     """For each branch, what is left of each block of each input."""
-    shared = sum(own.branch.uses_front for own in job.branches) > 1
+    shared = sum(branch_job.branch.uses_front for branch_job in job.branches) > 1
     survivors: list[list[Block]] = [[] for _ in job.branches]
     first = 0
     for place, (scan, values) in enumerate(zip(job.scans, job.front_values)):
         steps = [(stage, values[stage.NAME]) for stage in job.front if stage.NAME in values]
         for part in _in_blocks(scan):
             front, done = Front(part, steps, shared), _for_each(twins)
-            for own, twin, left in zip(job.branches, twins, survivors):
-                points = InputPoints(front, own.branch.uses_front, own.outcome.counts)
+            for branch_job, twin, left in zip(job.branches, twins, survivors):
+                points = InputPoints(front, branch_job.branch.uses_front, branch_job.outcome.counts)
                 points.shared = done[twin]
-                for stage in own.branch.point_stages[place]:
-                    stage.run(points, own.values[place].get(stage.NAME))
+                for stage in branch_job.branch.point_stages[place]:
+                    stage.run(points, branch_job.values[place].get(stage.NAME))
                 points.turns.clear()  # they refer to `points`, and a cycle would keep it alive
                 index = points.index + first if first else points.index
                 too_close = [points.too_close.xyz] if points.too_close else []

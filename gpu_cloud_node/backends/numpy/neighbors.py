@@ -129,7 +129,7 @@ def _search_leaves(
     for number, leaf in enumerate(leaves):
         gaps = squared_length(np.maximum(np.maximum(low - high[number], low[number] - high), 0).T)
         nearest_first = np.argsort(gaps, kind="stable")
-        own = points[leaf].T
+        members = points[leaf].T
         best = np.full((len(leaf), k), np.inf, np.complex128 if numbered else np.float64)
         for start in range(0, len(leaves), 4):
             gap, last = gaps[nearest_first[start]], best[:, -1].real
@@ -137,7 +137,7 @@ def _search_leaves(
             if not len(unsure) or gap > radius * radius * 1.001:
                 break
             others = np.concatenate([leaves[n] for n in nearest_first[start : start + 4]])
-            found = squared_length(own[:, unsure, None] - points[others].T[:, None, :])
+            found = squared_length(members[:, unsure, None] - points[others].T[:, None, :])
             found = _pairs(found, others) if numbered else found
             best[unsure] = np.partition(np.hstack([best[unsure], found]), k - 1, axis=1)[:, :k]
         yield leaf, np.sort(best, axis=1)
@@ -147,7 +147,7 @@ def _split(points: np.ndarray, index: np.ndarray) -> Iterator[np.ndarray]:
     if len(index) <= _LEAF_POINTS:
         yield index
         return
-    own, half = points[index], len(index) // 2
-    index = index[np.argpartition(own[:, np.ptp(own, axis=0).argmax()], half)]
+    members, half = points[index], len(index) // 2
+    index = index[np.argpartition(members[:, np.ptp(members, axis=0).argmax()], half)]
     yield from _split(points, index[:half])
     yield from _split(points, index[half:])

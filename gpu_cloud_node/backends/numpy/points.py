@@ -115,10 +115,10 @@ class Points:
     """The points that are left of all inputs. Stages set `is_ground`, `height` and `stand_in`."""
 
     def __init__(
-        self, left: Sequence[Block], job: Job, own: BranchJob, shared: dict[Any, Any]
+        self, left: Sequence[Block], job: Job, branch_job: BranchJob, shared: dict[Any, Any]
     ) -> None:
         self.shared = shared  # see `CloudStage.preview`
-        self.job, self.own, self.counts = job, own, own.outcome.counts
+        self.job, self.own, self.counts = job, branch_job, branch_job.outcome.counts
         self.xyz = joined([block.xyz for block in left], axis=1)
         self.index = joined([block.index for block in left])
         changed = [block.rows for block in left if block.rows is not None]

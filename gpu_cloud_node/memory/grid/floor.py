@@ -120,15 +120,15 @@ def _paint(
     seen = to_floor & (gap <= m.SEEN_GAP)
     bridged = (to_floor | to_solid) & ((gap <= m.SEEN_GAP) | is_regular & (gap <= m.BRIDGED_GAP))
 
-    own = (ranges * per_mm).astype(np.int32)
+    scaled = (ranges * per_mm).astype(np.int32)
     last = np.minimum(((ranges + gap * bridged) * per_mm).astype(np.int32), bins - 2)
     value = np.where(seen, np.minimum(z, far_z), z).astype(np.int32) + np.int32(eye.z + Z_ZERO)
     polar, start = np.zeros(FANS * bins, np.int32), pick(image.fan, near) * bins
-    for place in (own, np.maximum(own - 1, 0)):
+    for place in (scaled, np.maximum(scaled - 1, 0)):
         np.maximum.at(polar, start + place, value + np.int32(m.SEEN << Z_BITS))
     value += (m.BRIDGED + seen.astype(np.int32)) << Z_BITS
-    counts = np.maximum(last - own, 0)
-    places = np.repeat(start + own + 1 - (np.cumsum(counts) - counts), counts)
+    counts = np.maximum(last - scaled, 0)
+    places = np.repeat(start + scaled + 1 - (np.cumsum(counts) - counts), counts)
     np.maximum.at(polar, places + np.arange(len(places)), np.repeat(value, counts))
     return polar.reshape(FANS, bins)
 

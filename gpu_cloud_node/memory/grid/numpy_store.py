@@ -29,8 +29,8 @@ class NumpyStore:
         for sensor, eye in enumerate(view.eyes):
             ends, tags = rays.ends, rays.tags
             if len(view.eyes) > 1:
-                own = slice(*np.searchsorted(tags % IS_GROUND, (sensor, sensor + 1)))
-                ends, tags = ends[:, own], tags[own]
+                of_sensor = slice(*np.searchsorted(tags % IS_GROUND, (sensor, sensor + 1)))
+                ends, tags = ends[:, of_sensor], tags[of_sensor]
             images.append(image := Image(ends, tags, eye, view))
             if view.heights.doubts_ground:
                 find_steps(image, eye, view)

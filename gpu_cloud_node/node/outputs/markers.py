@@ -24,12 +24,12 @@ class CropMarkers:
         """A shape in the clouds' own frame is left out until that frame is known."""
         shapes: dict[str, tuple[Settings, str]] = {}  # by the marker's namespace
         seen = []
-        for output, own in {"": settings, **settings.outputs}.items():
-            for name in own["crop.boxes"]:
-                keys = {k: v for k, v in own.items() if k.startswith(f"crop.{name}.")}
-                if (drawn := (keys, _frame(own, name, cloud_frame))) not in seen:
+        for output, of_output in {"": settings, **settings.outputs}.items():
+            for name in of_output["crop.boxes"]:
+                keys = {k: v for k, v in of_output.items() if k.startswith(f"crop.{name}.")}
+                if (drawn := (keys, _frame(of_output, name, cloud_frame))) not in seen:
                     seen.append(drawn)
-                    shapes[f"{output}/{name}" if output else name] = own, name
+                    shapes[f"{output}/{name}" if output else name] = of_output, name
         if self._publisher is None and not shapes:
             return
         try:
@@ -41,9 +41,9 @@ class CropMarkers:
             qos = latched(1)
             self._publisher = publisher(self._node, self._health, MarkerArray, "crop_boxes", qos)
         markers = [Marker(action=Marker.DELETEALL)]
-        for space, (own, name) in shapes.items():
-            marker = _marker(Marker(ns=space, frame_locked=True), own, name)
-            marker.header.frame_id = _frame(own, name, cloud_frame)
+        for space, (of_output, name) in shapes.items():
+            marker = _marker(Marker(ns=space, frame_locked=True), of_output, name)
+            marker.header.frame_id = _frame(of_output, name, cloud_frame)
             if marker.header.frame_id:
                 markers.append(marker)
         self._publisher.publish(MarkerArray(markers=markers))

@@ -109,10 +109,10 @@ class UdpPort:
             with contextlib.suppress(OSError):  # closed meanwhile
                 if not stat.S_ISSOCK(os.fstat(int(descriptor)).st_mode):
                     continue
-                with socket.socket(fileno=os.dup(int(descriptor))) as own:
-                    udp = (own.family, own.type) == (socket.AF_INET, socket.SOCK_DGRAM)
-                    if udp and own.getsockname()[1] == self.number:
-                        self._size, found = _enlarge(own), True
+                with socket.socket(fileno=os.dup(int(descriptor))) as duplicate:
+                    udp = (duplicate.family, duplicate.type) == (socket.AF_INET, socket.SOCK_DGRAM)
+                    if udp and duplicate.getsockname()[1] == self.number:
+                        self._size, found = _enlarge(duplicate), True
         if not found:
             raise Unavailable(f"Fast DDS did not open UDP port {self.number}")
 

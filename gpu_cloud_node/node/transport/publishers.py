@@ -134,10 +134,10 @@ class Publishers:
 
     def _is_remote(self, gid: bytes) -> bool:
         """Fast DDS starts each GID with two bytes for its vendor and two for the host."""
-        own = self._node.get_name(), self._node.get_namespace()
+        this_node = self._node.get_name(), self._node.get_namespace()
         hosts = {
             bytes(info.endpoint_gid[:4])
             for info in self._node.get_subscriptions_info_by_topic(self._topic)
-            if (info.node_name, info.node_namespace) == own
+            if (info.node_name, info.node_namespace) == this_node
         }
         return bool(hosts) and gid[:4] not in hosts

@@ -153,7 +153,7 @@ class Follower(Waitable):
 
     def _follow_type(self) -> None:
         """A process can have only one type on a topic, so the old subscriptions go first."""
-        own, others = self._reader.msgtype, self._publishers.other_types
+        current, others = self._reader.msgtype, self._publishers.other_types
         usable = [msgtype for msgtype in self._msgtypes if msgtype in others]
         self.unreadable = ""
         if self._open and self._publishers.gids:
@@ -161,7 +161,7 @@ class Follower(Waitable):
                 ignored = f"{self.name} is also published as {min(others)}, which is ignored"
                 self._health.warn(f"types {self.name}", f"{ignored}; give each type its own topic")
         elif usable or not self._open:
-            self._change_type(usable[0] if usable else own)
+            self._change_type(usable[0] if usable else current)
         elif others:
             known = ", ".join(dict.fromkeys(name.rpartition("/")[2] for name in self._msgtypes))
             self.unreadable = f"it is published as {min(others)}, but the node takes only {known}"

@@ -80,8 +80,8 @@ def _single(layout: Layout, settings: Values, filled: str) -> _Offer:
     names = new_names(layout, settings, time)
     source = renamed(layout, names)
     times = dict.fromkeys(names.get(field.name, field.name) for field in candidates)
-    own = names.get(time.name, time.name) if time else ""
-    return _Offer(dict(source.named), own, times, [source], [])
+    time_name = names.get(time.name, time.name) if time else ""
+    return _Offer(dict(source.named), time_name, times, [source], [])
 
 
 def _merged(layouts: Sequence[Layout], settings: Values) -> _Offer:

@@ -87,7 +87,7 @@ def spelt_alike(layouts: Sequence[Layout], skipped: Collection[str]) -> Iterator
     differing = {
         name: each
         for name, each in spellings.items()
-        if len(set(each)) > 1 and all(own in x.named for own, x in zip(each, layouts))
+        if len(set(each)) > 1 and all(spelling in x.named for spelling, x in zip(each, layouts))
     }
     for place, layout in enumerate(layouts):
         yield renamed(layout, {each[place]: name for name, each in differing.items()})

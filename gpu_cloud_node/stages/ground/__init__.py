@@ -108,7 +108,9 @@ class Ground(CloudStage):
         else:
             upright = UprightOnDevice(graph)
             read = self.mode.launch(graph, upright.struct)
-        graph.after.append(lambda job, own: own.outcome.details.update(read(upright.current)))
+        graph.after.append(
+            lambda job, branch_job: branch_job.outcome.details.update(read(upright.current))
+        )
 
     def review(self, outcome: Outcome) -> None:
         if "sensor_height" not in outcome.details:

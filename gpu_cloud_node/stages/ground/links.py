@@ -63,9 +63,12 @@ class _Profile:
             for values, last in zip(lows[1:5], (0, 0, base[2], 0))
         )
         self.height = np.rint(heights(base, self.x, self.y, self.z))
-        own, starts = np.arange(origin + 1), np.diff(lows.cell // RINGS, prepend=-1, append=-1) != 0
-        self.before = before = np.where(starts, origin, own - 1)
-        after = np.where(np.append(starts[1:], True), own, own + 1)
+        numbers, starts = (
+            np.arange(origin + 1),
+            np.diff(lows.cell // RINGS, prepend=-1, append=-1) != 0,
+        )
+        self.before = before = np.where(starts, origin, numbers - 1)
+        after = np.where(np.append(starts[1:], True), numbers, numbers + 1)
         self.inner = np.where(
             self.range - self.range[before] < SHORTEST_RUN, before[before], before
         )
@@ -171,9 +174,9 @@ def _is_floor(
 
 def _neighbours(lows: Lows, profile: _Profile) -> np.ndarray:
     """Pairs, (2, N): each low with the one before it, and with three cells of the next sector."""
-    own, places = np.arange(len(lows.cell)), np.full(CELLS, -1)
-    places[lows.cell] = own
-    pairs = [np.array([profile.before[:-1], own])]
+    numbers, places = np.arange(len(lows.cell)), np.full(CELLS, -1)
+    places[lows.cell] = numbers
+    pairs = [np.array([profile.before[:-1], numbers])]
     for step in (-1, 0, 1):
         other, ring = places.take(lows.cell + RINGS + step, mode="wrap"), lows.ring + step
         found = np.flatnonzero((other >= 0) & (ring >= 0) & (ring < RINGS))

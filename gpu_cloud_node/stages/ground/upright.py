@@ -26,8 +26,8 @@ class Upright(NamedTuple):
     mount_height: float  # of `sensor` above the output frame's origin if that is a body's, else 0
 
     @classmethod
-    def of(cls, job: Job, own: BranchJob) -> "Upright":
-        settings, first = own.branch.context.settings, job.scans[0]
+    def of(cls, job: Job, branch_job: BranchJob) -> "Upright":
+        settings, first = branch_job.branch.context.settings, job.scans[0]
         up, sensor_height = settings["ground.up"], settings["ground.sensor_height"]
         hidden, lift = not sensor_height and hides_sensor(first), 0.0
         least = -0.2  # a cloud in an unnamed body frame has its "sensor" on the ground
@@ -37,14 +37,14 @@ class Upright(NamedTuple):
                 EYE_HEIGHT,
             )
             least += lift * first.cloud.frame_id.endswith(BODY_FRAMES)  # which rules a table out
-        rotation = _rotation(up or (_OPTICAL if "optical" in own.frame_id.lower() else _Z))
-        x, y, z = sensor_positions(job, own)[0].tolist()
+        rotation = _rotation(up or (_OPTICAL if "optical" in branch_job.frame_id.lower() else _Z))
+        x, y, z = sensor_positions(job, branch_job)[0].tolist()
         if rotation is not None:
             x, y, z = (a * x + b * y + c * z for a, b, c in rotation.tolist())
         # In a merge that lacks an input, the first sensor may be another one.
-        complete = len(job.scans) == len(own.branch.context.layouts)
+        complete = len(job.scans) == len(branch_job.branch.context.layouts)
         # A sensor at or under the body's origin says nothing of where the floor is.
-        mount_height = z if own.frame_id.endswith(BODY_FRAMES) and z > 0.1 else 0.0
+        mount_height = z if branch_job.frame_id.endswith(BODY_FRAMES) and z > 0.1 else 0.0
         return cls(rotation, (x, y, z), sensor_height * complete, hidden, lift, least, mount_height)
 
     @property
@@ -80,8 +80,8 @@ class UprightOnDevice:
         self.struct = graph.struct("Upright")
         graph.before.append(self._write)
 
-    def _write(self, job: Job, own: BranchJob) -> None:
-        self.current = Upright.of(job, own)
+    def _write(self, job: Job, branch_job: BranchJob) -> None:
+        self.current = Upright.of(job, branch_job)
         self.current.write(self.struct)
 
 

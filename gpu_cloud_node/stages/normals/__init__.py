@@ -73,8 +73,8 @@ class Normals(CloudStage):
                 graph.launch("normals", part, normals, neighbor_tree(graph, part))
         sensors = np.frombuffer(normals.sensors).reshape(-1, 3)
 
-        def place_sensors(job: Job, own: BranchJob) -> None:
-            sensors[: len(job.scans)] = sensor_positions(job, own)
+        def place_sensors(job: Job, branch_job: BranchJob) -> None:
+            sensors[: len(job.scans)] = sensor_positions(job, branch_job)
             end = 0
             for place, scan in enumerate(job.scans):
                 end = normals.ends[place] = end + len(scan.cloud)
@@ -91,7 +91,7 @@ class Normals(CloudStage):
             sums[:, places] = surface.scatter(xyz, places, nearest)
         for start in range(0, len(part), surface.POINTS_AT_ONCE):
             run = slice(start, start + surface.POINTS_AT_ONCE)
-            own, seen_from = xyz[:, run], sensors.take(inputs[run], axis=1)
-            values = surface.describe(sums[:, run], own, seen_from, k * self.rounding)
+            queries, seen_from = xyz[:, run], sensors.take(inputs[run], axis=1)
+            values = surface.describe(sums[:, run], queries, seen_from, k * self.rounding)
             for column, value in zip(self.columns, values):
                 column.of(part.rows)[order[run]] = value

@@ -22,10 +22,10 @@ def scatter(xyz: np.ndarray, places: np.ndarray, nearest: np.ndarray) -> np.ndar
 
     Sums run from the nearest outwards, about the point itself, so UTM coordinates lose nothing.
     """
-    own = xyz.take(places, axis=1)
+    centres = xyz.take(places, axis=1)
     total, products = np.zeros((3, len(places))), np.zeros((6, len(places)))
     for neighbors in nearest.T:
-        offsets = xyz.take(neighbors, axis=1) - own
+        offsets = xyz.take(neighbors, axis=1) - centres
         total += offsets
         for product, (a, b) in zip(products, _PAIRS):
             product += offsets[a] * offsets[b]

@@ -95,12 +95,12 @@ class Pack(CloudStage):
             step * (self.is_cloud or has_ground) * (1 + (self.organized and has_ground))
         )
 
-        def take_memory(job: Job, own: BranchJob) -> None:
+        def take_memory(job: Job, branch_job: BranchJob) -> None:
             size = job.points * most_per_point + 3 * _GAP
             pack.output = memory.take(size, on_device) + MARGIN_BEFORE
 
-        def hand_over(job: Job, own: BranchJob) -> None:
-            outcome = own.outcome
+        def hand_over(job: Job, branch_job: BranchJob) -> None:
+            outcome = branch_job.outcome
             rows = job.points if self.organized else outcome.counts["kept"] * self.is_cloud
             start = end = MARGIN_BEFORE + step * rows
             if has_ground:
@@ -120,13 +120,15 @@ class Pack(CloudStage):
         for kernel in ("indices_clear", "indices_write", "indices_invert"):
             graph.launch(kernel, kept, struct)
 
-        def take_memory(job: Job, own: BranchJob) -> None:
+        def take_memory(job: Job, branch_job: BranchJob) -> None:
             struct.inverse = memory.take(16 * job.points + 8, self.request.on_device)
 
-        def hand_over(job: Job, own: BranchJob) -> None:
-            count = job.points + (job.points if self.organized else own.outcome.counts["kept"])
+        def hand_over(job: Job, branch_job: BranchJob) -> None:
+            count = job.points + (
+                job.points if self.organized else branch_job.outcome.counts["kept"]
+            )
             both = memory.hand_over(8 * count)[: 8 * count].view(np.int64)
-            own.outcome.extras.update(inverse=both[: job.points], indices=both[job.points :])
+            branch_job.outcome.extras.update(inverse=both[: job.points], indices=both[job.points :])
 
         graph.before.append(take_memory)
         graph.after.append(hand_over)

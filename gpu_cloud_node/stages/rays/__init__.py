@@ -43,11 +43,13 @@ class RayStage(CloudStage):
         poses, count = _poses(points.job, points.own), len(points)
         ends, tags = np.empty((4, count), np.float32), np.empty(count, np.uint8)
         bounds = np.searchsorted(points.index, points.starts)
-        for sensor, own in enumerate(map(slice, bounds, bounds[1:])):
-            tags[own] = sensor
+        for sensor, of_sensor in enumerate(map(slice, bounds, bounds[1:])):
+            tags[of_sensor] = sensor
             for axis in range(3):
-                offset = np.subtract(points.xyz[axis, own], poses[sensor, axis, 3], dtype="f8")
-                ends[axis, own] = offset
+                offset = np.subtract(
+                    points.xyz[axis, of_sensor], poses[sensor, axis, 3], dtype="f8"
+                )
+                ends[axis, of_sensor] = offset
         ends[3] = points.xyz[2] if points.height is None else points.height
         ends *= 1000
         np.rint(ends, out=ends).clip(-LONGEST_RAY, LONGEST_RAY, out=ends)
@@ -64,16 +66,16 @@ class RayStage(CloudStage):
         addresses = DeviceRays(stage.ends, stage.tags, stage.count)
         sensors = np.frombuffer(stage.sensors).reshape(-1, 3)
 
-        def prepare(job: Job, own: BranchJob) -> None:
-            poses = _poses(job, own)
+        def prepare(job: Job, branch_job: BranchJob) -> None:
+            poses = _poses(job, branch_job)
             sensors[: len(poses)] = poses[:, :3, 3]
-            own.outcome.for_memory["rays"] = Rays(poses, None, None, addresses)
+            branch_job.outcome.for_memory["rays"] = Rays(poses, None, None, addresses)
 
         graph.before.append(prepare)
 
 
-def _poses(job: Job, own: BranchJob) -> np.ndarray:
-    matrices = (values["transform"] for values in own.values)
+def _poses(job: Job, branch_job: BranchJob) -> np.ndarray:
+    matrices = (values["transform"] for values in branch_job.values)
     poses = np.array([np.eye(4) if matrix is None else matrix for matrix in matrices])
-    poses[:, :3, 3] = sensor_positions(job, own)
+    poses[:, :3, 3] = sensor_positions(job, branch_job)
     return poses

@@ -51,12 +51,14 @@ class Sample(CloudStage):
         index, rows = points.index.take(places), np.empty((len(places), 4), np.float32)
         rows[:, :3] = points.xyz.take(places, axis=1).T
         for scan, first, clock in zip(points.job.scans, points.starts, clocks):
-            own = np.flatnonzero((index >= first) & (index < first + len(scan.cloud)))
-            times = np.zeros(len(own))
+            of_input = np.flatnonzero((index >= first) & (index < first + len(scan.cloud)))
+            times = np.zeros(len(of_input))
             if clock.column is not None:
-                times[:] = clock.column.of(scan.cloud.rows)[index.take(own) - first]
+                times[:] = clock.column.of(scan.cloud.rows)[index.take(of_input) - first]
             times = (times - clock.origin) * clock.unit + clock.shift
-            rows[own, 3] = np.where(np.abs(times) <= end - start, times, 0.0)  # not a stray or NaN
+            rows[of_input, 3] = np.where(
+                np.abs(times) <= end - start, times, 0.0
+            )  # not a stray or NaN
         samples = Samples(rows, 0, start, end, _moved(points.job))
         points.own.outcome.for_memory["samples"] = samples
 
@@ -66,17 +68,17 @@ class Sample(CloudStage):
         graph.launch("sample", graph.points, graph.inputs, stage, count)
         sweep = [0.0, 0.0]
 
-        def prepare(job: Job, own: BranchJob) -> None:
-            clocks, sweep[0], sweep[1] = point_clocks(job.scans, self.settings, own.stamp_ns)
+        def prepare(job: Job, branch_job: BranchJob) -> None:
+            clocks, sweep[0], sweep[1] = point_clocks(job.scans, self.settings, branch_job.stamp_ns)
             stage.on_host, stage.duration = memory.take(16 * MOST_SAMPLES), sweep[1] - sweep[0]
             for place, (column, *rest) in enumerate(clocks):
                 stage.clocks[place] = (column or (0, 0), *rest)
 
-        def hand_over(job: Job, own: BranchJob) -> None:
+        def hand_over(job: Job, branch_job: BranchJob) -> None:
             size = 16 * returned.rows
             rows = memory.hand_over(size)[:size].view(np.float32).reshape(-1, 4)
             samples = Samples(rows, stage.on_device, sweep[0], sweep[1], _moved(job))
-            own.outcome.for_memory["samples"] = samples
+            branch_job.outcome.for_memory["samples"] = samples
 
         graph.before.append(prepare)
         graph.after.append(hand_over)

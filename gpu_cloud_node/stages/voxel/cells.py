@@ -29,11 +29,11 @@ def grid_struct(graph: Graph, datatype: int) -> Any:
     """A `Grid` for the kernels that follows the leaf, which may adapt from frame to frame."""
     struct, written = graph.struct("Grid", datatype=datatype), None
 
-    def follow_leaf(job: Job, own: BranchJob) -> None:
+    def follow_leaf(job: Job, branch_job: BranchJob) -> None:
         nonlocal written
-        if own.leaf is not written:
-            struct.inverse_leaf, struct.units = grid(own.leaf, datatype)
-            written = own.leaf
+        if branch_job.leaf is not written:
+            struct.inverse_leaf, struct.units = grid(branch_job.leaf, datatype)
+            written = branch_job.leaf
 
     graph.before.append(follow_leaf)
     return struct

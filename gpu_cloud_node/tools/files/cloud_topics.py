@@ -59,7 +59,7 @@ class CloudTopics:
                 camera.add_color(self._decoded(message), now)
             elif partner.id == connection.id:
                 camera.add_info(self._decoded(message))
-        if any(connection.id == own.id for own in self.inputs):
+        if any(connection.id == chosen.id for chosen in self.inputs):
             if connection.topic in self._cameras:
                 held.waits = True
                 self._cameras[connection.topic].add(self._decoded(message), now, held)

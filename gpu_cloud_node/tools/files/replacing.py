@@ -69,9 +69,9 @@ def _stranger(folder: Path, subfolders: Collection[str], files: Collection[Path]
             parts = read_metadata(folder)[0]
         except ToolError:
             parts = []
-        own = {f"{part.name}{end}" for part in parts for end in ("", "-wal", "-shm")}
-        own |= {METADATA} if parts else set()
-        return next((p for p in entries if p.name not in own or p.is_dir()), None)
+        expected = {f"{part.name}{end}" for part in parts for end in ("", "-wal", "-shm")}
+        expected |= {METADATA} if parts else set()
+        return next((p for p in entries if p.name not in expected or p.is_dir()), None)
     for entry in entries:
         if entry.name in subfolders and entry.is_dir() and not entry.is_symlink():
             if found := _stranger(entry, (), ()):

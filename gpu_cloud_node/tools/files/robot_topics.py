@@ -48,8 +48,8 @@ class RobotTopics:
                 raise ToolError(f"no TF topic {given} for {option}; there are {sorted(counts)}")
             return self._recording.on(topics, TF, OLD_TF)
         found = sorted(topic for topic in +counts if topic.rpartition("/")[2] == name)
-        own = self._nearest(name, found)
-        topics = [own] if own else [topic for topic in found if not self._is_foreign(topic)]
+        nearest = self._nearest(name, found)
+        topics = [nearest] if nearest else [topic for topic in found if not self._is_foreign(topic)]
         if topics != found:
             used, left = ", ".join(topics) or "none", [t for t in found if t not in topics]
             _log.warning(f"using {used} and not {', '.join(left)}; {option} chooses another")

@@ -55,11 +55,11 @@ class Locator:
             mount[:3, 3] += mount[:3, :3] @ (
                 scan.origin if scan.origin is not None else np.zeros(3)
             )
-            own = (
+            local = (
                 xyz if made.indices is None else xyz[(made.indices >= start) & (made.indices < end)]
             )
-            own = ((own - mount[:3, 3]) @ mount[:3, :3]).astype(np.float32)
-            sensors[place], start = (map_from_output @ mount, own), end
+            local = ((local - mount[:3, 3]) @ mount[:3, :3]).astype(np.float32)
+            sensors[place], start = (map_from_output @ mount, local), end
         reported = (value.pose for product, value in frame.products if product.kind == "odometry")
         sweep = Sweep(made.cloud.stamp_ns, sensors[first][0], sensors, bool(frame.not_deskewed))
         return sweep, next(reported, map_from_output)

@@ -45,7 +45,11 @@ def _for_poses(args: argparse.Namespace, robot: Settings) -> dict[str, Any]:
     if robot["deskew.source"] in ("none", "lidar"):
         values["deskew.source"] = "tf" if fixed else "none" if has_poses else "lidar"
         values |= {"deskew.fixed_frame": fixed, "deskew.timeout": _TF_WAIT} if fixed else {}
-    values |= {f"outputs.{name}.{k}": v for name, own in outputs.items() for k, v in own.items()}
+    values |= {
+        f"outputs.{name}.{k}": v
+        for name, of_output in outputs.items()
+        for k, v in of_output.items()
+    }
     return values | {"outputs.names": list(outputs), "odometry.enabled": not has_poses}
 
 
@@ -53,7 +57,10 @@ def _for_grid(robot: Settings) -> dict[str, Any]:
     """Those of the robot's own grid, or else of its first output that finds the ground."""
     model = max(
         robot.every_output.values(),
-        key=lambda own: (own["output.type"] == "grid", own["ground.mode"] == "terrain"),
+        key=lambda of_output: (
+            of_output["output.type"] == "grid",
+            of_output["ground.mode"] == "terrain",
+        ),
     )
     values = {k: v for k, v in model.changed().items() if k.startswith(("grid.", "ground."))}
     if model["ground.mode"] == "none":

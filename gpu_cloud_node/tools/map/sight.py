@@ -71,16 +71,18 @@ class Witness:
         def pixels(rows: np.ndarray, fans: np.ndarray) -> np.ndarray:
             return np.clip(rows, 0, last).astype(np.intp) * _FANS + fans  # type: ignore[no-any-return]
 
-        own, margins = pixels(rows, fans), _margin(ranges)
-        beyond = np.where(ranges < REACH, self._nearest.take(own) - ranges, np.float32(np.nan))
+        places, margins = pixels(rows, fans), _margin(ranges)
+        beyond = np.where(ranges < REACH, self._nearest.take(places) - ranges, np.float32(np.nan))
         votes = np.zeros(offsets.shape, np.float32)
-        votes[0] = (np.abs(beyond) <= margins) * (1 + (_THIN - 1) * self._thin.take(own).view("u1"))
+        votes[0] = (np.abs(beyond) <= margins) * (
+            1 + (_THIN - 1) * self._thin.take(places).view("u1")
+        )
         some = np.flatnonzero(beyond > margins)
         rows, fans, ends = rows[some], fans[some], ranges[some] + margins[some]
         noise = (0.04 / np.maximum(ranges[some], 0.1) + 0.002) / _ROW  # in rows
         close = np.minimum(noise, _CLOSE / _ROW / np.maximum(ranges[some], 0.1))
         around = np.minimum(*(self._nearest.take(pixels(rows + n, fans)) for n in (-noise, noise)))
-        gaps = self._gaps.take(own[some], axis=1)
+        gaps = self._gaps.take(places[some], axis=1)
         # A ray in the place's own pixel may pass on either side.
         votes[1:, some] = ((gaps <= close) & (around > ends)) * np.where(gaps, 1, _EITHER_SIDE)
         return votes

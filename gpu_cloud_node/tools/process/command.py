@@ -154,7 +154,8 @@ def _from_files(args: argparse.Namespace, runner: Runner, destination: FileDesti
                 continue
             name = f"{split_name(path.name)[0]}.{args.format}" if args.format else path.name
             styles = {
-                output: source.viewpoints.moved(style, own) for output, own in outputs.items()
+                output: source.viewpoints.moved(style, of_output)
+                for output, of_output in outputs.items()
             }
             destination.write(frame, name if folder else "", styles)
 

@@ -104,15 +104,15 @@ def _check_frames(
     settings: Settings, prefix: str, args: argparse.Namespace, given: list[str]
 ) -> None:
     """`given` are the frames whose poses the pipeline finds itself."""
-    own, target = args.frame_id.lstrip("/"), settings["transform.target_frame"]
-    if target not in ("", own, *given) and settings["transform.source"] != "fixed":
+    given_frame, target = args.frame_id.lstrip("/"), settings["transform.target_frame"]
+    if target not in ("", given_frame, *given) and settings["transform.source"] != "fixed":
         raise ToolError(
             f"{args.input} has no TF to reach {prefix}transform.target_frame {target!r}; give the "
             f"pose with --set {prefix}transform.source=fixed, .translation and .rotation_rpy, or "
             f"say that the points are in that frame with --frame-id {shlex.quote(target)}"
         )
     for name in settings["crop.boxes"]:
-        if (frame := settings[f"crop.{name}.frame"]) not in ("", own, target):
+        if (frame := settings[f"crop.{name}.frame"]) not in ("", given_frame, target):
             raise ToolError(
                 f"{args.input} has no TF to reach {prefix}crop.{name}.frame {frame!r}; if the "
                 f"points are in that frame, say so with --frame-id {shlex.quote(frame)}"

@@ -144,8 +144,12 @@ class Lidar:
         terrain = Kind.YARD if scene.yard_depth else Kind.GROUND
         kinds = np.append(scene.kinds, terrain).astype(np.uint8)[solids]
         if self.body is not None:
-            own = self._body_ranges < ranges
-            ranges[own], kinds[own], solids[own] = self._body_ranges[own], Kind.ROBOT, -1
+            on_body = self._body_ranges < ranges
+            ranges[on_body], kinds[on_body], solids[on_body] = (
+                self._body_ranges[on_body],
+                Kind.ROBOT,
+                -1,
+            )
         return ranges, kinds, solids
 
     @cached_property

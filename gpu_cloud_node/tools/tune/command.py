@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
 def _tune(args: argparse.Namespace) -> None:
     given = given_values(args)
     settings = load_settings(args, given)
-    grounds = [own["ground.mode"] != "none" for own in settings.every_output.values()]
+    grounds = [of_output["ground.mode"] != "none" for of_output in settings.every_output.values()]
     if args.optical and any(grounds) and not settings["ground.up"]:
         settings = settings.replace({"ground.up": (0, -1, 0)})
     yaml_path = args.output or (Path("tuned.yaml") if args.target_points else None)
@@ -82,8 +82,8 @@ def _tune(args: argparse.Namespace) -> None:
         print(f"Input: {printable(frames[0].name)}")
         for scan in frames[0].present.values():
             print(describe_layout(scan.cloud, settings))
-        for name, own in settings.every_output.items():
-            title = "Stages" if own is settings else f"Stages of {name}"
+        for name, of_output in settings.every_output.items():
+            title = "Stages" if of_output is settings else f"Stages of {name}"
             print(f"\n{title} ({over})\n{describe_output(name, results)}")
         _report_ground(pipeline, settings, frames[-1])
 
@@ -120,13 +120,13 @@ def _tune(args: argparse.Namespace) -> None:
 def _report_ground(pipeline: Pipeline, settings: Settings, frame: NamedScans) -> None:
     """Once for the outputs that share their ground settings."""
     (place, scan), done = next(iter(frame.present.items())), []
-    for name, own in settings.every_output.items():
-        values = [own[key] for key in own if key.startswith("ground.")]
-        if own["ground.mode"] in ("plane", "terrain") and values not in done:
+    for name, of_output in settings.every_output.items():
+        values = [of_output[key] for key in of_output if key.startswith("ground.")]
+        if of_output["ground.mode"] in ("plane", "terrain") and values not in done:
             done.append(values)
             if not hides_sensor(scan):
-                study = GroundStudy(pipeline, own, scan, frame.mounts(settings, name)[place])
-                print(f"\nGround settings of {name}\n{describe_ground(study.rows(), own)}")
+                study = GroundStudy(pipeline, of_output, scan, frame.mounts(settings, name)[place])
+                print(f"\nGround settings of {name}\n{describe_ground(study.rows(), of_output)}")
 
 
 def _choose_leaf(study: LeafStudy, target: int) -> tuple[float, float]:
@@ -144,11 +144,11 @@ def _with_leaf(settings: Settings, edges: tuple[float, ...]) -> Settings:
     changes = {"voxel.leaf_size": edges, "voxel.target_points": 0}
     new = Settings(settings.changed() | changes)
     kept = {
-        f"outputs.{name}.{key}": own[key]
-        for name, own in settings.outputs.items()
+        f"outputs.{name}.{key}": of_output[key]
+        for name, of_output in settings.outputs.items()
         for key in changes
-        if own["output.type"] == "cloud" and own["voxel.mode"] != "none"
-        if new.outputs[name][key] != own[key]
+        if of_output["output.type"] == "cloud" and of_output["voxel.mode"] != "none"
+        if new.outputs[name][key] != of_output[key]
     }
     return Settings(new.changed() | kept)
 

@@ -71,8 +71,8 @@ class Imu(Source):
         before, after = track.angular_at(times.anchor_ns, np.array([0.0, times.seconds]))
         spin_up, angle = after - before @ sums.turns[times.step], _angle(path[times.step])
         lag = max(_CLOCK_ERROR, abs(self._clock.delay))
-        own = EYE * (GYRO_TURN.at(angle) + lag * np.linalg.norm(spin_up)) ** 2
-        turn = own + self._bias.covariance * times.seconds**2
+        noise = EYE * (GYRO_TURN.at(angle) + lag * np.linalg.norm(spin_up)) ** 2
+        turn = noise + self._bias.covariance * times.seconds**2
 
         travel = prediction = None
         if self._translation and last:
@@ -82,7 +82,9 @@ class Imu(Source):
             if self.up and spread.trace() / 3 < (_SURE_SPEED * times.seconds) ** 2 + 1e-5:
                 path[:, :3, 3] = self._translation.travel(axes, times.offsets, sums)
                 travel = axes.T @ spread @ axes + EYE * (_MOUNT_ERROR * angle) ** 2
-        return ImuReading(path, turn, travel, mounts, times, track, sums, prediction, own, spin_up)
+        return ImuReading(
+            path, turn, travel, mounts, times, track, sums, prediction, noise, spin_up
+        )
 
     def learn(
         self, reading: Reading | None, last: State | None, state: State, wheels: Reading | None
