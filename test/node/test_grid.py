@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import Pipeline
-from gpu_cloud_node.tools.simulation import Kind, rigid
+from gpu_cloud_node.tools.simulation import Kind, pallet, rigid
 from test.grid.scenes import hall, lidar
 from test.node import motion
 from test.node.harness import LATCHED, assert_carries, small, stamp
@@ -52,3 +52,15 @@ def test_a_late_subscriber_gets_the_librarys_grid_until_it_is_cleared(rig):
     rig.wait(lambda: stamp(grids[-1]) == blind[3].stamp_ns)
     assert set(grids[-1].data) == {-1}
     rig.status(lambda status: status.count("grid.clears") == 1)
+
+
+def test_the_nodes_own_odometry_places_the_grid_with_no_tf(rig):
+    grids = rig.listen(pytest.importorskip("nav_msgs.msg").OccupancyGrid, "near", LATCHED)
+    sensor = lidar(hall(pallet(3.6, 0), (Kind.GOODS, -3, 2, 0, -2, 3, 2)), speed=1.0)
+    rig.start({**SETTINGS, "deskew.source": "lidar"})
+    for index in range(6):
+        rig.serve(cloud := sensor.sweep(index).cloud)
+    rig.wait(lambda: grids and stamp(grids[-1]) == cloud.stamp_ns)
+    cells, corner = np.reshape(grids[-1].data, (256, 256)), grids[-1].info.origin.position
+    lane = cells[int(-corner.y * 20), int((2.2 - corner.x) * 20) :]
+    assert 14 <= np.argmax(lane == 100) <= 17 and not lane[:10].any()  # the pallet's face, at 3 m
