@@ -124,23 +124,13 @@ def _hanging(depths: np.ndarray, step: float) -> np.ndarray:
 
 
 def depth_cloud(
-    depths: np.ndarray,
-    pinhole: Pinhole,
-    colors: np.ndarray | None = None,
-    channels: str = "",
-    **members: Any,
+    depth_bytes: np.ndarray, colors: np.ndarray | None, channels: str, **members: Any
 ) -> DepthCloud:
-    """From checked arrays, in any byte order and with any strides. `members` are a `Cloud`'s."""
-    (height, width), in_metres = depths.shape, depths.dtype.kind == "f"
-    layout = _PLAIN if colors is None else _COLORED
-    check_size(width, height, layout.point_step)  # before a conversion allocates
-    with np.errstate(all="ignore"):  # float64 may overflow
-        pixels = np.ascontiguousarray(depths, "<f4" if in_metres else "<u2")
-    pixels = pixels.reshape(-1).view(np.uint8)
-    if colors is not None:
-        pixels = np.concatenate((pixels, colors.reshape(-1)))
-    members.update(pixels=pixels, pinhole=pinhole, in_metres=in_metres, channels=channels)
-    return DepthCloud(layout, width, height, **members)  # type: ignore[arg-type, call-arg]
+    """From checked pixels. `members` are the rest of a `DepthCloud`'s."""
+    if colors is None:
+        return DepthCloud(layout=_PLAIN, pixels=depth_bytes, channels="", **members)
+    pixels = np.concatenate((depth_bytes, colors.reshape(-1)))
+    return DepthCloud(layout=_COLORED, pixels=pixels, channels=channels, **members)
 
 
 def cloud_of_arrays(depth: Any, k: Any, color: Any, stamp_ns: int, frame_id: str) -> DepthCloud:
@@ -169,5 +159,10 @@ def cloud_of_arrays(depth: Any, k: Any, color: Any, stamp_ns: int, frame_id: str
             f"color must be uint8 of shape {(*depth.shape, 3)}, aligned with the depth, not "
             f"{color.dtype} of shape {color.shape}"
         )
-    channels = "" if color is None else "rgb"
-    return depth_cloud(depth, pinhole, color, channels, stamp_ns=stamp_ns, frame_id=frame_id)
+    (height, width), in_metres = depth.shape, depth.dtype.kind == "f"
+    check_size(width, height, 1)  # before a conversion allocates
+    with np.errstate(all="ignore"):  # float64 may overflow
+        plain = np.ascontiguousarray(depth, "<f4" if in_metres else "<u2")
+    members = {"width": width, "height": height, "stamp_ns": stamp_ns, "frame_id": frame_id}
+    members.update(pinhole=pinhole, in_metres=in_metres)
+    return depth_cloud(plain.reshape(-1).view(np.uint8), color, "rgb", **members)

@@ -94,9 +94,13 @@ class Cursor:
         self.at, self.order = 4, "<" if ros1 else _ORDERS[bytes(view[:2])]
         self._view, self._ros1 = view, ros1
 
+    def stamp(self) -> int:
+        """In nanoseconds."""
+        return self.word("i") * 10**9 + self.word()
+
     def header(self) -> tuple[int, str]:
-        """The stamp in nanoseconds, and the frame."""
-        return self.word("i") * 10**9 + self.word(), self.string().lstrip("/")
+        """The stamp and the frame."""
+        return self.stamp(), self.string().lstrip("/")
 
     def align(self, size: int) -> None:
         if not self._ros1:

@@ -1,5 +1,6 @@
 """Image and CameraInfo from their serialized bytes. An image's pixels are a view of those."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +10,10 @@ from ..cloud.depth import Pinhole
 from ..errors import CloudError
 from .cdr import Cursor
 
-DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}  # REP 118's, and a usual alias
+DEPTH_ENCODINGS = {"16UC1": 2, "mono16": 2, "32FC1": 4}  # bytes a pixel; REP 118's, and an alias
 _COLOR_ENCODINGS = {"rgb8": "rgb", "bgr8": "bgr", "rgba8": "rgba", "bgra8": "bgra", "mono8": "m"}
+
+Size = tuple[int, int]  # across and down
 
 
 class Image(NamedTuple):
@@ -23,8 +26,8 @@ class Image(NamedTuple):
     step: int  # bytes from one row to the next
     data: np.ndarray
 
-    def depths(self) -> np.ndarray:
-        """(height, width)."""
+    def depth_bytes(self) -> np.ndarray:
+        """Little-endian, and without padding."""
         if self.encoding not in DEPTH_ENCODINGS:
             kind = "a colour image" if self.encoding in _COLOR_ENCODINGS else "not a depth image"
             raise CloudError(
@@ -32,11 +35,15 @@ class Image(NamedTuple):
                 f"has one of {', '.join(DEPTH_ENCODINGS)}",
                 "encoding",
             )
-        order = ">" if self.is_bigendian else "<"
-        return self._pixels(np.dtype(order + DEPTH_ENCODINGS[self.encoding]), 1)[..., 0]
+        size = DEPTH_ENCODINGS[self.encoding]
+        row = self.width * size
+        if self.step == row and len(self.data) == row * self.height and not self.is_bigendian:
+            return self.data  # as nearly all drivers send it
+        depths = self._pixels(np.dtype(f"{'>' if self.is_bigendian else '<'}u{size}"), 1)
+        return np.ascontiguousarray(depths, f"<u{size}").reshape(-1).view(np.uint8)
 
     def colors(self) -> tuple[np.ndarray, str]:
-        """(height, width, channels), and a letter for each channel."""
+        """The pixels, and a letter for each of their channels."""
         if (channels := _COLOR_ENCODINGS.get(self.encoding)) is None:
             known = ", ".join(_COLOR_ENCODINGS)
             raise CloudError(f"its encoding is {self.encoding[:40]!r}, not {known}", "encoding")
@@ -45,7 +52,7 @@ class Image(NamedTuple):
     def _pixels(self, dtype: np.dtype, channels: int) -> np.ndarray:
         check_size(self.width, self.height, 1)
         if not self.width * self.height:
-            return np.empty((0, 0, channels), dtype)
+            return np.empty(0, dtype)
         pixel = dtype.itemsize * channels
         row, size = self.width * pixel, f"{self.width} x {self.height} pixels of {self.encoding}"
         # Some drivers leave the step at 0, or give it in pixels.
@@ -66,8 +73,12 @@ class CameraInfo(NamedTuple):
     stamp_ns: int
     frame_id: str
     pinhole: Pinhole  # of the images as they are sent, after the region and the binning
-    region: tuple[int, int]  # its width and height before the binning; 0 where that is not given
-    binning: tuple[int, int]
+    region: Size  # its width and height before the binning; 0 where that is not given
+    binning: Size
+
+    @property
+    def calibration(self) -> tuple[Pinhole, Size, Size]:
+        return self.pinhole, self.region, self.binning
 
     def check(self, image: Image, topic: str) -> None:
         """Raises `CloudError` unless it describes images like this one."""
@@ -105,8 +116,17 @@ def decode_image(data: Any, ros1: bool) -> Image:
 def decode_camera_info(data: Any, ros1: bool) -> CameraInfo:
     """As image_geometry reads it: a rectified image's matrix is P, moved to the region's corner
     and then scaled by the binning. K stands in where a driver leaves P empty."""
-    cursor = Cursor(memoryview(data), ros1)
-    stamp_ns, frame_id = cursor.header()
+    message = bytes(data)
+    stamp_ns = Cursor(memoryview(message), ros1).stamp()
+    start = bytes(4) if ros1 else message[:4]  # ROS 1 starts with a number that counts up
+    return CameraInfo(stamp_ns, *_calibration(start + bytes(8) + message[12:], ros1))
+
+
+@lru_cache(maxsize=16)
+def _calibration(unstamped: bytes, ros1: bool) -> tuple[str, Pinhole, Size, Size]:
+    """Cached, since a driver repeats it with every image."""
+    cursor = Cursor(memoryview(unstamped), ros1)
+    _, frame_id = cursor.header()
     height, width, _model = cursor.word(), cursor.word(), cursor.string()
     _distortion = cursor.doubles(cursor.word())
     k, _rotation, p = cursor.doubles(9), cursor.doubles(9), cursor.doubles(12)
@@ -115,5 +135,4 @@ def decode_camera_info(data: Any, ros1: bool) -> CameraInfo:
     fx, fy, cx, cy = (p[0], p[5], p[2], p[6]) if p[0] else (k[0], k[4], k[2], k[5])
     across, down = 1 / binning[0], 1 / binning[1]
     pinhole = Pinhole(fx * across, fy * down, (cx - left) * across, (cy - top) * down)
-    region = region_width or width, region_height or height
-    return CameraInfo(stamp_ns, frame_id, pinhole, region, binning)
+    return frame_id, pinhole, (region_width or width, region_height or height), binning

@@ -39,6 +39,7 @@ class Camera(Generic[Tag]):
         self._infos: deque[CameraInfo] = deque(maxlen=MAX_FRAMES)  # the newest first
         self._no_info = f"no CameraInfo has come on {info_topic}; publish it there, or remap that"
         self._stamps: deque[int] = deque(maxlen=2)  # of the last images that have gone
+        self._checked: object = None  # the last calibration and size that fitted each other
         self._colors: deque[Image] = deque(maxlen=_KEPT_COLORS)
         self._color_heard: float | None = None
 
@@ -78,7 +79,7 @@ class Camera(Generic[Tag]):
             yield cloud, tag
 
     def _cloud(self, image: Image, now: float, waited: float) -> Cloud | None:
-        depths = image.depths()
+        depth_bytes = image.depth_bytes()
         if self._color_topic and waited < _WAIT and self._color_is_due(image, now):
             return None
         if (info := self._info(image, waited)) is None:
@@ -93,11 +94,19 @@ class Camera(Generic[Tag]):
             try:
                 colors, channels = self._colors_for(image)
             except CloudError as error:  # the points matter more, and keep their fields
-                colors, channels = np.zeros((*depths.shape, 1), np.uint8), "m"
+                colors, channels = np.zeros(image.width * image.height, np.uint8), "m"
                 warnings.append(f"no colour from {self._color_topic}, so points are black: {error}")
-        members = {"stamp_ns": image.stamp_ns, "frame_id": image.frame_id}
         return depth_cloud(
-            depths, info.pinhole, colors, channels, warnings=tuple(warnings), **members
+            depth_bytes,
+            colors,
+            channels,
+            width=image.width,
+            height=image.height,
+            stamp_ns=image.stamp_ns,
+            frame_id=image.frame_id,
+            warnings=tuple(warnings),
+            pinhole=info.pinhole,
+            in_metres=image.encoding == "32FC1",
         )
 
     def _info(self, image: Image, waited: float) -> CameraInfo | None:
@@ -106,6 +115,10 @@ class Camera(Generic[Tag]):
             if waited < _FIRST_WAIT:
                 return None
             raise CloudError(self._no_info, "camera_info")
+        last = self._infos[0]
+        is_own = (last.stamp_ns, last.frame_id) == (image.stamp_ns, image.frame_id)
+        if is_own and self._checked == (last.calibration, image.width, image.height):
+            return last  # the usual case, which every frame's latency includes
         # Two cameras in one namespace share the topic.
         infos = [each for each in self._infos if each.frame_id == image.frame_id] or [*self._infos]
         newest = infos[0]
@@ -120,6 +133,7 @@ class Camera(Generic[Tag]):
             if may_come:
                 return None
             raise
+        self._checked = info.calibration, image.width, image.height
         return info
 
     def _each_has_its_own(self, infos: list[CameraInfo]) -> bool:
