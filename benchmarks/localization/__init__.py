@@ -1,0 +1,1 @@
+"""Localisation beside KISS-Matcher and small_gicp."""
