@@ -1,7 +1,6 @@
 """The robot's pose in a given map. This is its part in a frame; `localizer.py` finds poses."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -33,6 +32,7 @@ _GUESSES = Call("initialpose", "geometry_msgs/msg/PoseWithCovarianceStamped", "t
 _SEARCHES = Call("reinitialize_global_localization", "std_srvs/srv/Empty", "reset")
 _OPTICAL_UP = np.array([0.0, -1.0, 0.0])
 _NOTHING_FITS = "no place in the map fits the cloud"
+_SEVERAL_FIT = "several places fit; move on, or give a pose"
 _MIRRORED = "the cloud's mirror image fits the map better; is one of the map's axes flipped?"
 
 
@@ -126,35 +126,23 @@ class MapLocalization(Memory):
         mounts = Mounts(frame.inputs, self.declared.settings)
         # Poses are kept of a frame that has the output's axes and lies at the sensor.
         to_sensor = se3.shift(_origin(frame, mounts))
-        fix = self._fix(frame, odometry, mounts, to_sensor)
+        other = self._other_odometry(frame, mounts)
+        poses = odometry.pose @ to_sensor, None if other is None else other @ to_sensor
+        fix = Fix(odometry, *poses, _has_wheels(frame, self.declared.settings))
         step, self._last = fix.step_since(self._last), fix
         self._take_next_map()
         if self._localizer is not None:
             self._localizer.carry(step)
-        found = Localization(
-            odometry.stamp_ns,
-            odometry.frame_id,
-            self.declared.settings["localization.frame"],
-            "searching",
-            np.eye(4),
-            UNKNOWN.copy(),
-        )
-        if self._site and self._localizer and not self._next:
-            self._take_request(self._site, self._localizer, mounts, to_sensor)
-            samples, searches = job.outcome.for_memory["samples"], self._localizer.searches
+        localizer = None if self._next else self._localizer
+        if self._site and localizer:
+            self._take_request(self._site, localizer, mounts, to_sensor)
+            samples, searches = job.outcome.for_memory["samples"], localizer.searches
             self.device.run(lambda: self._correct(samples, fix, mounts, to_sensor))
-            found = self._found(found, self._site, self._localizer, to_sensor)
-            frame.counts["localization.searches"] = self._localizer.searches - searches
-            self._give_pose(frame, found, mounts, fix.other is not None)
-        frame.localization = found
+            frame.counts["localization.searches"] = localizer.searches - searches
+        frame.localization = found = self._found(odometry, localizer, to_sensor)
+        if localizer:
+            self._give_pose(frame, found, mounts, other)
         self._report(frame, found, (perf_counter() - started) * 1e3)
-
-    def _fix(self, frame: Frame, odometry: Odometry, mounts: Mounts, to_sensor: np.ndarray) -> Fix:
-        settings, other = self.declared.settings, self._other_odometry(frame, mounts)
-        sources = {settings["deskew.source"], *settings["odometry.aids"]}
-        has_wheels = not sources.isdisjoint(("odom", "twist", "tf"))
-        other = None if other is None else other @ to_sensor
-        return Fix(odometry, odometry.pose @ to_sensor, other, has_wheels)
 
     def _other_odometry(self, frame: Frame, mounts: Mounts) -> np.ndarray | None:
         """odom_from_output, where another node sends the odometry's frame."""
@@ -195,7 +183,7 @@ class MapLocalization(Memory):
     def _correct(self, samples: Samples, fix: Fix, mounts: Mounts, to_sensor: np.ndarray) -> None:
         assert self._site and self._localizer
         engines, settings = self._site.engines.state, self.declared.settings
-        twist = STILL if samples.deskewed else np.roll(fix.odometry.twist, 3)
+        twist = STILL if samples.deskewed else fix.odometry.twist.take((3, 4, 5, 0, 1, 2))
         middle = (samples.start + samples.end) / 2
         motion = Motion(se3.inverse(to_sensor) @ se3.exp(twist * middle), twist)
         is_there = samples.address and engines.gpu is not None
@@ -209,32 +197,36 @@ class MapLocalization(Memory):
         rows = Rows(samples.rows, on_device, motion)
         self._localizer.correct(engines, rows, up, settings["localization.min_fit"])
 
-    @staticmethod
     def _found(
-        blank: Localization, site: Loading, localizer: Localizer, to_sensor: np.ndarray
+        self, odometry: Odometry, localizer: Localizer | None, to_sensor: np.ndarray
     ) -> Localization:
-        found = replace(blank, state=localizer.state, fit=localizer.fit, places=localizer.places)
-        if localizer.pose is None:
-            return found
-        found = replace(found, pose=se3.shift(site.map.centre) @ localizer.pose)
-        if localizer.verdict is not None:
-            found = replace(found, covariance=covariance_of(localizer.verdict, localizer.doubt))
-        return found.of_frame(se3.inverse(to_sensor), blank.frame_id)
+        names = odometry.stamp_ns, odometry.frame_id, self.declared.settings["localization.frame"]
+        pose, covariance = np.eye(4), UNKNOWN.copy()
+        if not (self._site and localizer):
+            return Localization(*names, "searching", pose, covariance)
+        if localizer.pose is not None:
+            pose = localizer.pose @ se3.inverse(to_sensor)
+            pose[:3, 3] += self._site.map.centre
+        if localizer.state == "tracking" and localizer.verdict:
+            covariance = covariance_of(localizer.verdict, localizer.doubt)
+        return Localization(
+            *names, localizer.state, pose, covariance, localizer.fit, localizer.places
+        )
 
     def _give_pose(
-        self, frame: Frame, found: Localization, mounts: Mounts, has_other: bool
+        self, frame: Frame, found: Localization, mounts: Mounts, other: np.ndarray | None
     ) -> None:
         """Off the map, the last correction goes on being sent. After a kidnapping none is."""
         assert self._localizer
         settings = self.declared.settings
-        self._has_other_odometry |= has_other
+        self._has_other_odometry |= other is not None
         if found.state == "tracking" and (own := frame.base_odometry):
             base = found
             if own.frame_id != found.frame_id:
                 base = found.of_frame(se3.inverse(mounts.base_from_output()), own.frame_id)
             frame.base_localization = base
             frame.products.append((POSES, base))
-            if (other := self._other_odometry(frame, mounts)) is not None:
+            if other is not None:
                 self._link = found.pose @ se3.inverse(other)
             elif not self._has_other_odometry:
                 self._link = base.pose @ se3.inverse(own.pose)
@@ -271,11 +263,15 @@ class MapLocalization(Memory):
             return _MIRRORED
         if found.fit < self.declared.settings["localization.min_fit"]:
             return _NOTHING_FITS if self._localizer.has_searched else "a search has begun"
-        return (
-            "several places fit; move on, or give a pose"
-            if found.places > 1
-            else "a place fits, and is being checked"
-        )
+        return _SEVERAL_FIT if found.places > 1 else "a place fits, and is being checked"
+
+
+def _has_wheels(frame: Frame, settings: Values) -> bool:
+    """Whether an aid has measured this step's length."""
+    if aids := settings["odometry.aids"]:
+        return any(aid != "imu" and not frame.counts.get(f"odometry.{aid}_unused") for aid in aids)
+    motions = (scan.motion for scan in frame.inputs.scans.values())
+    return settings["deskew.source"] not in ("imu", "lidar") and any(motions)
 
 
 def _origin(frame: Frame, mounts: Mounts) -> np.ndarray:

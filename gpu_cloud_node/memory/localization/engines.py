@@ -10,6 +10,7 @@ import numpy as np
 
 from ...backends.device import Device
 from ...matching.method import STILL, Motion
+from .following import align
 from .map import Map
 from .method import Engine
 from .numpy_engine import NumpyEngine
@@ -76,9 +77,9 @@ class Engines:
 def _warmed_up(engine: Engine) -> Engine:
     """With its graphs captured, which would hold up the first frames."""
     pose = np.eye(4)
-    view = look(engine, Rows(np.ones((1, 4), np.float32), None, Motion(pose, STILL)))
-    placer = Placer(engine, view, pose[2, :3])
-    placer.fine(pose)
+    rows = Rows(np.ones((1, 4), np.float32), None, Motion(pose, STILL))
+    placer = Placer(engine, look(engine, rows), pose[2, :3])
+    align(engine, rows, pose)
     placer.rough([pose])
     placer.rough([pose, pose])
     return engine

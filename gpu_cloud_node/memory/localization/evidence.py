@@ -20,6 +20,7 @@ _LEAST_ON, _LEAST_SHARE = 60, 0.35  # of the upright points, those beyond the ma
 # What the fit loses for the share of rays through walls, beyond those that graze an edge, and for
 # the share of upright points on walls that the map lacks.
 _THROUGH_COST, _GRAZING, _MISSING_COST = 25.0, 0.002, 2.0
+_LEAST_FLOOR = 20  # points
 _MISSING = 0.2  # a wall is missing if less of it is on the map
 # A rival is refuted by this many times the misfits, and this share of the sweep's points more.
 _RATIO, _MARGIN = 2.0, 0.008
@@ -34,7 +35,7 @@ class Judgement(NamedTuple):
     agreement: float  # from 0 to 1: the share of upright surfaces that lie on the map
     fit: float  # the same, less what speaks against the pose
     hold: float  # points on the map that face the worst horizontal direction
-    footing: float  # and those that face up or down
+    footing: float | None  # the share of the floor that is on the map, if the sweep sees one
     votes: np.ndarray
 
 
@@ -46,6 +47,7 @@ class Evidence:
         xyz, normals = turn @ view.points.T[:3], turn @ view.surfaces[:3]
         self._upright, is_flat = is_upright(normals), view.surfaces[3] > 0
         self._level = is_flat & (np.abs(normals[2]) >= UPRIGHT)
+        self._floor = self._level & (xyz[2] < 0)
         flat = self._upright & is_flat
         self._walls, self._pieces = np.zeros_like(flat), np.zeros(len(flat), np.intp)
         if len(places := np.flatnonzero(flat)):
@@ -61,12 +63,13 @@ class Evidence:
         agreement = float(((agreed[:2] + _FEW) / (offered[:2] + _FEW)).min(axis=1).sum()) / 2
         upright = np.count_nonzero(self._upright)
         if np.count_nonzero(on & self._upright) < max(_LEAST_ON, _LEAST_SHARE * upright):
-            return Judgement(0.0, 0.0, 0.0, 0.0, votes)
+            return Judgement(0.0, 0.0, 0.0, None, votes)
         through = max(np.count_nonzero(votes & THROUGH_WALL) / len(votes) - _GRAZING, 0)
         found, due = (np.bincount(self._pieces, each)[1:] for each in (on, mapped))
         missing = due[(found < _MISSING * due) & (due >= _LEAST_POINTS)].sum() / upright
         fit = float(agreement - _THROUGH_COST * through - _MISSING_COST * missing)
-        footing = np.count_nonzero(on & self._level)
+        floor = np.count_nonzero(self._floor)
+        footing = np.count_nonzero(on & self._floor) / floor if floor >= _LEAST_FLOOR else None
         return Judgement(agreement, max(fit, 0.0), float(agreed[2].min()), footing, votes)
 
     def refutes(self, one: Judgement, rival: Judgement) -> bool:

@@ -47,11 +47,11 @@ class Sight(NamedTuple):
 
 
 class Finding(NamedTuple):
-    anchor: np.ndarray | None  # map_from_start of the one place that is left, if there is one
-    leader: np.ndarray | None  # the same, of the best place so far
-    places: int
-    fit: float
     searched: bool
+    leader: np.ndarray | None = None  # map_from_start, of the best place so far
+    fit: float = 0.0
+    places: int = 0
+    is_certain: bool = False  # the leader has had no rival for some sweeps
 
 
 @dataclass(eq=False)
@@ -94,31 +94,29 @@ class Hypotheses:
         self._kept = [each for each in self._kept if each.strikes < _STRIKES]
         best = leader or next(iter(self._kept), None)
         if best is None:
-            return Finding(None, None, 0, 0.0, searched)
-        anchor = None
-        if best.leads >= _CONFIRMATIONS:
-            best.leads = 0
-            if self._beats_its_mirror_image(engine, sight, placer, best.place):
-                anchor = placer.standing(best.place) @ se3.inverse(sight.travel)
-            else:
+            return Finding(searched)
+        is_certain = best.leads >= _CONFIRMATIONS
+        if is_certain:
+            best.leads, best.place = 0, placer.standing(best.place)
+            best.anchor = best.place.pose @ se3.inverse(sight.travel)
+            if not self._beats_its_mirror_image(engine, sight, placer, best.place):
                 self._kept, self._pause = [], _LONGEST_PAUSE
-        return Finding(anchor, best.anchor, len(self._kept), best.place.fit, searched)
+                return Finding(searched)
+        return Finding(searched, best.anchor, best.place.fit, len(self._kept), is_certain)
 
-    def audit(self, sight: Sight, engine: Engine) -> bool:
-        """Whether no place around the guess, which is being tracked, fits clearly better."""
+    def audit(self, sight: Sight, engine: Engine) -> Finding:
+        """The guess is being tracked. The leader is a place around it that fits clearly better."""
         assert sight.guess is not None
         outline = Outline(sight.view, sight.up)
         placer = Placer(engine, sight.view, outline.up)
-        [own] = placer.rough([sight.guess.pose])
+        [own] = placer.judged([sight.guess.pose])
         self._search(engine, outline, placer, sight, everywhere=False)
-        rivals = (
-            each.place for each in self._kept if not is_near(each.place.pose, own.pose, *_SAME)
-        )
-        return not any(
-            rival.fit > max(sight.least_fit, own.fit + _CLEARLY)
-            and placer.evidence.refutes(rival.judgement, own.judgement)
-            for rival in rivals
-        )
+        for each in self._kept:
+            rival = each.place
+            is_better = rival.fit > max(sight.least_fit, own.fit + _CLEARLY)
+            if is_better and not is_near(rival.pose, own.pose, *_SAME):
+                return Finding(True, each.anchor, rival.fit)
+        return Finding(True)
 
     def _search(
         self, engine: Engine, outline: Outline, placer: Placer, sight: Sight, everywhere: bool

@@ -42,6 +42,6 @@ def covariance_of(verdict: Verdict, doubt: float) -> np.ndarray:
     """Of the aligned pose, as in `Localization`. Along an open direction it is `doubt` metres."""
     fitted = np.linalg.inv(verdict.fit.hessian[:6, :6] + _LEAST_INFORMATION) * _OVERCONFIDENCE
     fitted += _OF_THE_MAP + verdict.weak @ verdict.weak.T * max(doubt, _LEAST_DOUBT) ** 2
-    turn = axes(verdict.fit.motion.pose)[_ROS_ORDER]
+    turn = axes(verdict.fit.motion.pose).take(_ROS_ORDER, axis=0)
     covariance = turn @ fitted @ turn.T
     return (covariance + covariance.T) / 2

@@ -5,15 +5,18 @@ Each sweep corrects the pose that dead reckoning has carried on. While no pose i
 """
 
 from concurrent.futures import Future
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ...geometry import poses as se3
 from ...matching.verdict import Verdict
 from .engines import Engines
+from .evidence import Judgement
+from .following import Alignment, align
 from .hypotheses import LEAST_AGREEMENT, Finding, Guess, Hypotheses, Sight
-from .placing import Place, Placer, is_near, is_open
+from .method import Engine
+from .placing import Placer, is_near
 from .plan import Plan
 from .reckoning import Step
 from .view import Rows, View, look
@@ -30,7 +33,40 @@ _MISFIT_FACTOR, _MISFIT_STEP = 1.5, 0.06
 _PLUNGE = 0.25  # a change that is one in any case
 _SMOOTHING = 0.5  # each sweep's share of the usual value
 _AUDIT_DROP = 0.15  # a fit that has fallen by so much since its best calls for a search
-_STANDING_EVERY = 20  # sweeps between checks of the height in a map with no floor
+# A sweep's votes cost more than its alignment, so the last ones stand for this many sweeps, unless
+# the matcher's score falls to this share or the pose needs this correction.
+_CHECK_EVERY, _LIKE_SCORE, _LIKE_POSE = 10, 0.92, (0.15, 2.0)
+
+
+class _Check(NamedTuple):
+    """The last sweep whose votes were counted."""
+
+    judgement: Judgement
+    score: float
+    sweep: int
+
+    def covers(self, aligned: Alignment, guess: np.ndarray, sweep: int) -> bool:
+        is_alike = aligned.score > _LIKE_SCORE * self.score and is_near(
+            aligned.pose, guess, *_LIKE_POSE
+        )
+        return is_alike and sweep < self.sweep + _CHECK_EVERY
+
+
+class _Sweep:
+    def __init__(self, engine: Engine, rows: Rows) -> None:
+        self.engine, self.rows = engine, rows
+
+    @cached_property
+    def view(self) -> View:
+        return look(self.engine, self.rows)
+
+    def placer(self, pose: np.ndarray) -> Placer:
+        return Placer(self.engine, self.view, pose[2, :3])
+
+    def judged(self, aligned: Alignment) -> tuple[Alignment, Judgement]:
+        placer = self.placer(aligned.pose)
+        pose, judgement = placer.standing(*placer.judged([aligned.pose]))
+        return aligned._replace(pose=pose), judgement
 
 
 class Localizer:
@@ -38,18 +74,20 @@ class Localizer:
 
     def __init__(self, plan: Plan) -> None:
         self._plan, self._travel = plan, np.eye(4)
-        self._job: Future[Finding] | Future[bool] | None = None
+        self._job: Future[Finding] | None = None
         self.hypotheses = Hypotheses(plan)
         self.searches = self._sweeps = 0
         self._has_stumbled = False
         self.restart(None)
 
     def restart(self, guess: np.ndarray | None, has_height: bool = False) -> None:
-        self.state, self.pose, self._has_height = "searching", guess, has_height
+        self._state, self.pose, self._has_height = "searching", guess, has_height
         self.doubt = np.inf if guess is None else GUESS_DOUBT
         self.verdict: Verdict | None = None  # of the last sweep, while tracking
         self.fit, self.places = 0.0, 0
-        self._usual = self._audited = 0.0  # the smoothed agreement, and the best recent fit
+        self._check: _Check | None = None  # while tracking
+        self._is_suspect = False  # the fit has fallen suddenly, and the audit is still to come
+        self._usual = self._best_fit = 0.0  # the smoothed agreement, and the best recent fit
         self._jolted = False  # the odometry or the map says that the robot may be anywhere
         self.forget_search()
 
@@ -58,66 +96,75 @@ class Localizer:
         self.hypotheses, self._job = Hypotheses(self._plan), None
 
     @property
+    def state(self) -> str:
+        return "lost" if self._is_suspect else self._state
+
+    @property
     def is_believed(self) -> bool:
         """Whether the pose is tracked, or has left the map in good order."""
-        return self.state != "searching" and not self._jolted
+        return self._state != "searching" and not self._jolted
 
     @property
     def has_searched(self) -> bool:
         return self.hypotheses.searches > 0
 
     def carry(self, step: Step) -> None:
-        self._travel, self.doubt = se3.tidy(self._travel @ step.pose), self.doubt + step.doubt
+        self._travel, self.doubt = self._travel @ step.pose, self.doubt + step.doubt
         self.pose = None if self.pose is None else self.pose @ step.pose
         self._sweeps, self._has_stumbled = self._sweeps + 1, step.is_blind
 
     def correct(self, engines: Engines, rows: Rows, up: np.ndarray, least_fit: float) -> None:
         """After a GPU fault it can be called again for the same sweep."""
-        follows = self.is_believed or self.doubt < _RESUMED_DOUBT
-        if not follows and self._job is not None and not self._job.done():
-            return
-        view = look(engines.near, rows)
-        if follows:
-            self._follow(engines, view)
-        self._collect(engines, view)
-        if self._job is not None:
-            return
-        guess, hypotheses = self._guess(), self.hypotheses
-        sight = Sight(view, guess.pose[2, :3] if guess else up, self._travel, guess, least_fit)
-        if self.state != "tracking":
-            self._job = engines.start(partial(hypotheses.weigh, sight), hypotheses)
-        elif self.fit < self._audited - _AUDIT_DROP:
-            self._audited, self.searches = self.fit, self.searches + 1
-            self._job = engines.start(partial(hypotheses.audit, sight), hypotheses)
-        self._collect(engines, view)
+        if self.hypotheses.cancelled:  # the device has changed
+            self.forget_search()
+        sweep = _Sweep(engines.near, rows)
+        if self.is_believed or self.doubt < _RESUMED_DOUBT:
+            self._follow(sweep)
+        self._collect(sweep)
+        is_tracking, hypotheses = self._state == "tracking", self.hypotheses
+        is_due = self._is_suspect or not is_tracking or self.fit < self._best_fit - _AUDIT_DROP
+        if is_due and self._job is None:
+            guess = self._guess()
+            up = up if guess is None else guess.pose[2, :3]
+            sight = Sight(sweep.view, up, self._travel, guess, least_fit)
+            self._best_fit, work = self.fit, hypotheses.audit if is_tracking else hypotheses.weigh
+            self._job = engines.start(partial(work, sight), hypotheses)
+            self._collect(sweep)
 
     def _guess(self) -> Guess | None:
         if self.pose is None or self._jolted or self.doubt > _GUESSED_DOUBT:
             return None
-        return Guess(
-            self.pose, max(self.doubt, GUESS_DOUBT), self._has_height, self.state == "lost"
-        )
+        doubt = max(self.doubt, GUESS_DOUBT)
+        return Guess(self.pose, doubt, self._has_height, is_binding=self._state == "lost")
 
-    def _follow(self, engines: Engines, view: View) -> None:
+    def _follow(self, sweep: _Sweep) -> None:
         assert self.pose is not None
-        placer = Placer(engines.near, view, self.pose[2, :3])
-        place, verdict = placer.fine(self.pose)
-        agreement, is_tracking = place.judgement.agreement, self.state == "tracking"
-        holds = 1 - agreement < _MISFIT_FACTOR * (1 - self._usual) + _MISFIT_STEP
-        if is_tracking and not holds and not self._has_stumbled:
-            holds, self._audited = agreement > self._usual - _PLUNGE, np.inf
-        holds &= agreement >= LEAST_AGREEMENT and is_near(place.pose, self.pose, *_MOST_CORRECTION)
-        if holds and self.doubt < (_TRACKED_DOUBT if is_open(place, verdict) else _RESUMED_DOUBT):
-            if self._sweeps % _STANDING_EVERY == 0:
-                place = place._replace(pose=placer.standing(place))
-            self._accept(place, verdict)
+        aligned, last = align(sweep.engine, sweep.rows, self.pose), self._check
+        is_smooth = last is not None and not self._has_stumbled
+        if last and is_smooth and last.covers(aligned, self.pose, self._sweeps):
+            judgement = last.judgement
+        else:
+            aligned, judgement = sweep.judged(aligned)
+            self._check = _Check(judgement, aligned.score, self._sweeps)
+        agreement = judgement.agreement
+        is_usual = 1 - agreement < _MISFIT_FACTOR * (1 - self._usual) + _MISFIT_STEP
+        holds = is_usual or (is_smooth and agreement > self._usual - _PLUNGE)
+        holds &= agreement >= LEAST_AGREEMENT and is_near(
+            aligned.pose, self.pose, *_MOST_CORRECTION
+        )
+        if holds and self.doubt < (
+            _TRACKED_DOUBT if aligned.is_open(judgement) else _RESUMED_DOUBT
+        ):
+            self._accept(aligned, judgement)
+            self._is_suspect |= not is_usual
             return
-        self._jolted = self._jolted or self._has_stumbled or placer.contradicts(self.pose)
-        if is_tracking:
+        self._check = None
+        self._jolted |= self._has_stumbled or sweep.placer(self.pose).contradicts(self.pose)
+        if self._state == "tracking":
             self._lose()
-            self.fit = place.fit
+            self.fit = judgement.fit
 
-    def _collect(self, engines: Engines, view: View) -> None:
+    def _collect(self, sweep: _Sweep) -> None:
         """Take the search's result, if it is ready. It may be of an earlier sweep."""
         job = self._job
         if job is None or not job.done():
@@ -126,35 +173,48 @@ class Localizer:
         if job.exception() is not None:
             self.forget_search()
         finding = job.result()
-        if isinstance(finding, bool):
+        self.searches += finding.searched
+        if self._state == "tracking":
+            self._is_suspect = False
             self.forget_search()
-            if not finding:
+            if finding.leader is not None:
                 self._lose()
                 self._jolted, self.doubt = True, np.inf
             return
         self.fit, self.places = finding.fit, finding.places
-        self.searches += finding.searched
-        if finding.leader is not None and self.state == "searching" and self._guess() is None:
-            self.pose = finding.leader @ self._travel
-        if finding.anchor is not None:
-            pose = finding.anchor @ self._travel
-            place, verdict = Placer(engines.near, view, pose[2, :3]).fine(pose)
-            is_steady = place.fit > finding.fit - _AUDIT_DROP
-            is_steady &= is_near(place.pose, pose, *_MOST_CORRECTION)
-            if is_steady and not is_open(place, verdict):
-                self._usual = place.judgement.agreement
-                self._accept(place, verdict)
+        if finding.leader is None:
+            return
+        pose = finding.leader @ self._travel
+        if self._state == "searching" and self._guess() is None:
+            self.pose = pose
+        if finding.is_certain:
+            aligned, judgement = sweep.judged(align(sweep.engine, sweep.rows, pose))
+            holds = judgement.fit > finding.fit - _AUDIT_DROP and not aligned.is_open(judgement)
+            if holds and is_near(aligned.pose, pose, *_MOST_CORRECTION):
+                self._usual = judgement.agreement
+                self._check = _Check(judgement, aligned.score, self._sweeps)
+                self._accept(aligned, judgement)
 
-    def _accept(self, place: Place, verdict: Verdict) -> None:
-        if self.state != "tracking":
+    def _accept(self, aligned: Alignment, judgement: Judgement) -> None:
+        if self._state != "tracking":
             self.forget_search()
-            self.state, self._jolted, self._has_height, self._audited = "tracking", False, True, 0.0
-        self.pose, self.verdict, self.fit, self.places = place.pose, verdict, place.fit, 1
-        self._usual += _SMOOTHING * (place.judgement.agreement - self._usual)
-        self._audited = max(self._audited, place.fit)
-        if not is_open(place, verdict):
+            self._state, self._jolted, self._has_height, self._best_fit = (
+                "tracking",
+                False,
+                True,
+                0.0,
+            )
+        self.pose, self.verdict, self.fit, self.places = (
+            aligned.pose,
+            aligned.verdict,
+            judgement.fit,
+            1,
+        )
+        self._usual += _SMOOTHING * (judgement.agreement - self._usual)
+        self._best_fit = max(self._best_fit, judgement.fit)
+        if not aligned.is_open(judgement):
             self.doubt = 0.0
 
     def _lose(self) -> None:
-        self.state, self.verdict, self.places = "lost", None, 0
+        self._state, self.places, self._check, self._is_suspect = "lost", 0, None, False
         self.forget_search()

@@ -26,6 +26,7 @@ ON_REACH, ON_REACH_PER_EDGE = 0.2, 0.6  # m from a plane's mean, so that it ends
 # SOLID_DEPTH from it.
 SOLID_DEPTH, RAY_STEP = 0.4, 0.5  # m
 UPRIGHT = 0.6  # the greatest z of an upright surface's normal
+LEAST_FOOTING = 0.5  # of the floor that a sweep sees, that a map with a floor has
 
 MOST_POINTS = 2048  # of a sweep
 MOST_POSES = 64  # that are voted on together

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from .method import FACINGS, PIXEL, TOP_VALUE, UPRIGHT
+from .method import FACINGS, LEAST_FOOTING, PIXEL, TOP_VALUE, UPRIGHT
 
 REACH = 40.0  # m; further points would need finer steps of heading
 
 _MARGIN = int(REACH / PIXEL) + 2
 _OUTSIDE = 10  # pixels by which the sensor may be beyond the map's last point
 _HEIGHT_STEP = 0.25
-_STOREY = 2.0  # the least distance between two heights that are both worth trying
+_STOREY = 8  # the least number of steps between two heights that are both worth trying
 _MOST_STOREYS = 8
-_LEAST_FLOOR = 0.08  # of the points, that meet a level surface in a map that has some
 
 
 class Plan:
@@ -47,7 +46,7 @@ class Plan:
         low, high = (int(row) * self.width for row in rows)
         return range(max(low, self.places.start), min(high, self.places.stop))
 
-    def heights(self, xyz: np.ndarray, level: np.ndarray) -> list[float]:
+    def heights(self, xyz: np.ndarray, level: np.ndarray, is_floor: np.ndarray) -> list[float]:
         """How far to raise (3, N) points so that most meet a surface of their kind, by storey."""
         x, y = np.floor(xyz[:2] / PIXEL).astype(np.intp) - self.corner[:, None]
         columns = np.clip(self._column(x, y), 0, len(self._starts) - 2)
@@ -67,18 +66,13 @@ class Plan:
         met[points, bins] = True
         near = met.copy()
         near[:, 1:-1] |= met[:, :-2] | met[:, 2:]
-        floors = (met[level].sum(axis=0) + near[level].sum(axis=0)) / 2
-        votes = floors + near[~level].sum(axis=0)
-        # Walls alone fit at many heights. A robot sees their feet, so the lowest is the right one.
-        has_floor = floors.max() > _LEAST_FLOOR * len(counts)
-        peak = int((votes >= (1 if has_floor else 0.95) * votes.max()).argmax())
-        found, apart = [], round(_STOREY / _HEIGHT_STEP)
-        votes *= has_floor & (votes > 0.8 * votes[peak]) & (floors > 0.6 * floors[peak])
-        while not found or (votes[peak] and len(found) < _MOST_STOREYS):
-            found.append(float(peak + base) * _HEIGHT_STEP)
-            votes[max(peak - apart, 0) : peak + apart + 1] = 0
-            peak = int(votes.argmax())
-        return found
+        meets = np.where(level[:, None], (met + near.view(np.uint8)) / 2, near)
+        floors, others = meets[is_floor].sum(axis=0), meets[~is_floor].sum(axis=0)
+        if near[is_floor].sum(axis=0).max() > LEAST_FOOTING * is_floor.sum():
+            found = _peaks((floors + others) * (floors > 0.6 * floors.max()))
+        else:
+            found = _feet(others)
+        return [float(place + base) * _HEIGHT_STEP for place in found[:_MOST_STOREYS]]
 
     def _column(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """A column is 2 x 2 pixels."""
@@ -112,6 +106,20 @@ def facing(normals: np.ndarray) -> np.ndarray:
 
 def is_upright(surfaces: np.ndarray) -> np.ndarray:
     return surfaces[0] ** 2 + surfaces[1] ** 2 > 1 - UPRIGHT**2
+
+
+def _peaks(votes: np.ndarray) -> list[int]:
+    found, least = [], 0.8 * votes.max()
+    while votes[peak := int(votes.argmax())] > least:
+        found.append(peak)
+        votes[max(peak - _STOREY, 0) : peak + _STOREY + 1] = 0
+    return found
+
+
+def _feet(votes: np.ndarray) -> list[int]:
+    """Walls alone fit at many heights. A robot sees their feet, so it is the lowest of each run."""
+    good = np.flatnonzero(votes >= 0.93 * votes.max())
+    return good[np.append(True, np.diff(good) > _STOREY)].tolist()
 
 
 def _between(marks: np.ndarray) -> np.ndarray:

@@ -27,7 +27,8 @@ class Outline:
         self._levelling = levelling(self.up)
         xyz, normals = self._levelling @ view.points.T[:3], self._levelling @ view.surfaces[:3]
         voters = np.flatnonzero(normals.any(axis=0))[:_VOTERS]
-        self._voters = xyz[:, voters], np.abs(normals[2, voters]) >= UPRIGHT
+        level = np.abs(normals[2, voters]) >= UPRIGHT
+        self._voters = xyz[:, voters], level, level & (xyz[2, voters] < 0)
         walls = np.flatnonzero(is_upright(normals) & (np.hypot(*xyz[:2]) < REACH - PIXEL))
         walls = walls[np.argsort(-view.surfaces[3, walls], kind="stable")]  # the flat ones first
         x, y = np.floor(xyz[:2, walls] / PIXEL).astype(np.int64)
@@ -63,8 +64,8 @@ class Outline:
 
     def _raised(self, plan: Plan, x: float, y: float, heading: float) -> list[np.ndarray]:
         pose = se3.shift(np.array([x, y, 0])) @ se3.exp(np.array([0, 0, heading, 0, 0, 0]))
-        xyz, level = self._voters
-        heights = plan.heights(pose[:3, :3] @ xyz + pose[:3, 3:], level)
+        xyz, *kinds = self._voters
+        heights = plan.heights(pose[:3, :3] @ xyz + pose[:3, 3:], *kinds)
         pose[:3, :3] = pose[:3, :3] @ self._levelling
         return [se3.shift(np.array([0, 0, height])) @ pose for height in heights]
 

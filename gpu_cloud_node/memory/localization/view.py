@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...matching.cells import code, stirred
-from ...matching.method import DevicePoints, Motion, Timing
+from ...matching.method import DevicePoints, Motion
 from ...stages.sample import MOST_SAMPLES, sample
 from .method import MOST_POINTS, Engine
 
@@ -41,7 +41,7 @@ class View(NamedTuple):
 def look(engine: Engine, rows: Rows) -> View:
     matcher = engine.matcher
     matcher.clear()
-    matcher.load(rows.on_device or rows.on_host, Timing())
+    matcher.load(rows.on_device or rows.on_host)
     matcher.insert(rows.motion, 0, MOST_SAMPLES, _REACH)
     points = _spread(rows)  # while the GPU inserts
     return View(points, engine.survey(points))
