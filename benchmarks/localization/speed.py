@@ -1,13 +1,15 @@
 """What tracking, searching and loading cost. Each report returns what it missed."""
 
 import resource
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, sleep
 
 import numpy as np
 
-from gpu_cloud_node import Pipeline, Scan
+from gpu_cloud_node import Cloud, Pipeline, Scan
+from gpu_cloud_node.cloud import MAX_POINTS
 from gpu_cloud_node.tools.simulation import Drive, Lidar, street
 
 from .sites import SEED, save, site, thinned
@@ -40,36 +42,48 @@ def report(backend: str, peers: bool, count: int = 24) -> list[str]:
 
 
 def report_largest(backend: str) -> list[str]:
-    """The square, side by side in 1 x 1 km. All but one of its copies are mirrored."""
-    square = _square()
-    shifts = SIDE * (np.indices((5, 5, 1)).reshape(3, -1).T - (2, 2, 0))
-    points = np.vstack(
-        [(square * (1, -1 if by.any() else 1, 1) + by).astype("f4") for by in shifts]
-    )
-    points = np.vstack([points, points[: 2**24 - len(points)] + np.float32(0.03)])[: 2**24]
+    """As the node does it: frames come at 10 Hz while the map loads and is searched."""
+    square, cloud, waits = _square(), LIDAR.sweep(0).cloud, {}
+    # Two storeys of 5 x 5 squares. All but one are stretched, so that only it fits.
+    shifts = (np.indices((2, 5, 5)).reshape(3, -1).T[:, ::-1] - (2, 2, 0)) * (SIDE, SIDE, 20)
+    parts = [(square * (0.93 if by.any() else 1) + by).astype(np.float32) for by in shifts]
     with TemporaryDirectory() as folder:
-        path, count = save(Path(folder, "map.pcd"), points), len(points)
-        del points
-        started = perf_counter()
-        pipeline = _pipeline(backend, path)
-    loading = perf_counter() - started
-    states, times = zip(*(_timed(pipeline, LIDAR.sweep(30 + index).cloud) for index in range(8)))
+        path = save(Path(folder, "map.pcd"), np.vstack(parts)[:MAX_POINTS])
+        count = min(len(parts) * len(square), MAX_POINTS)
+        del parts
+        settings = {"backend": backend, "voxel.leaf_size": 0.25}
+        pipeline = Pipeline({**settings, "odometry.enabled": True}, live=True)
+        pipeline.update({"localization.map": path})
+        for index in range(3000):
+            started = perf_counter()
+            *_, frame = pipeline.steps(Scan(replace(cloud, stamp_ns=(1 + index) * 10**8)))
+            phase = frame.localization.state if frame.status["localization.map"] else "loading"
+            waits.setdefault(phase, []).append(perf_counter() - started)
+            if phase == "tracking":
+                break
+            sleep(max(started + 0.1 - perf_counter(), 0))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"\nOn {backend}, {count:,} points over 1 x 1 km load in {loading:.0f} s.")
-    print(f"The process peaks at {peak:.1f} GB. Its slowest search takes {max(times):.0f} ms.")
-    return [] if states[-1] == "tracking" else ["the robot is not found in the largest map"]
+    print(f"\nOn {backend}, {count:,} points over 1 x 1 km, with a peak of {peak:.1f} GB\n")
+    print("| | s | A frame meanwhile, median ms | Slowest |\n|---|---|---|---|")
+    for phase, times in waits.items():
+        whole, milliseconds = np.maximum(times, 0.1).sum(), np.percentile(times, (50, 100)) * 1e3
+        print(f"| {phase} | {whole:.1f} | {milliseconds[0]:.1f} | {milliseconds[1]:.0f} |")
+    return [] if "tracking" in waits else ["the robot is not found in the largest map"]
 
 
 def _square() -> np.ndarray:
-    points = site("town").map()
-    return points[(np.abs(points[:, :2] - (50, 50)) < SIDE / 2).all(axis=1)]
+    """The town's map, with a point in each corner so that the search covers the whole square."""
+    points, corners = site("town").map(), SIDE * (np.indices((2, 2, 1)).reshape(3, -1).T)
+    low = np.array([-50, -50, 0])
+    inside = (np.abs(points[:, :2] - low[:2] - SIDE / 2) < SIDE / 2).all(axis=1)
+    return np.vstack([points[inside], corners + low])
 
 
 def _pipeline(backend: str, path: str) -> Pipeline:
     return Pipeline({"backend": backend, "voxel.leaf_size": 0.25, "localization.map": path})
 
 
-def _timed(pipeline: Pipeline, cloud: object) -> tuple[str, float]:
+def _timed(pipeline: Pipeline, cloud: Cloud) -> tuple[str, float]:
     *_, frame = pipeline.steps(Scan(cloud))
     return frame.localization.state, frame.status["localization.ms"]
 

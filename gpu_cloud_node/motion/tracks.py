@@ -59,7 +59,7 @@ class TwistTrack(_Track):
 
     def __init__(self, times_ns: Any, linear: Any, angular: Any) -> None:
         super().__init__(times_ns)
-        count = len(self.times_ns)
+        count, self.only_turns = len(self.times_ns), linear is None
         self._twists = _twists(np.zeros((count, 3)) if linear is None else linear, angular, count)
 
     def poses(self, stamp_ns: int, offsets: np.ndarray) -> np.ndarray:

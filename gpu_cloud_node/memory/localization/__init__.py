@@ -164,7 +164,7 @@ class MapLocalization(Memory):
             site.close()
         else:
             _close([self._site])
-            self._site, self._localizer, self._link = site, Localizer(site.map.plan), None
+            self._site, self._localizer, self._link = site, Localizer(), None
 
     def _take_request(
         self, site: Loading, localizer: Localizer, mounts: Mounts, to_sensor: np.ndarray
@@ -270,8 +270,9 @@ def _has_wheels(frame: Frame, settings: Values) -> bool:
     """Whether an aid has measured this step's length."""
     if aids := settings["odometry.aids"]:
         return any(aid != "imu" and not frame.counts.get(f"odometry.{aid}_unused") for aid in aids)
-    motions = (scan.motion for scan in frame.inputs.scans.values())
-    return settings["deskew.source"] not in ("imu", "lidar") and any(motions)
+    motions = (scan.motion for scan in frame.inputs.scans.values() if scan.motion is not None)
+    travels = any(not getattr(motion, "only_turns", False) for motion in motions)
+    return travels and settings["deskew.source"] not in ("imu", "lidar")
 
 
 def _origin(frame: Frame, mounts: Mounts) -> np.ndarray:

@@ -27,7 +27,8 @@ class DeviceMap:
     """A map's arrays on the device."""
 
     def __init__(self, site: Map, device: Device) -> None:
-        self.memory, plan = DeviceMemory(), site.plan
+        self.memory = DeviceMemory()
+        self.plan = plan = site.plan
         self.struct = struct = source().structs["Site"]()
         with device.gpu:
             self.module, self._stream = Module(source(), 1), cupy.cuda.Stream(non_blocking=True)
@@ -57,7 +58,7 @@ class CudaEngine:
             self._stream = own.stream = cupy.cuda.Stream(non_blocking=True)
             self._question, self._answer = map(PinnedBuffer, (_QUESTION_BYTES, _ANSWER_BYTES))
             self._asked = self._memory.allocate(_QUESTION_BYTES)
-        self._answered = self._answer.device_address
+        self.plan, self._answered = site.plan, self._answer.device_address
         fixed = matching.source().structs["FixedMap"].from_buffer_copy(site.struct.windows)
         self.matcher = CudaMatcher(CELL, own, fixed)
 

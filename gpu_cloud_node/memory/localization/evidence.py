@@ -16,7 +16,9 @@ from .view import View, levelling
 _ANGLES = np.arange(8) * (np.pi / 8)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32).T
 _FEW = 3.0  # points. A direction that has hardly more neither confirms nor refutes
-_LEAST_ON, _LEAST_SHARE = 60, 0.35  # of the upright points, those beyond the map's bounds included
+# Of all upright points, those beyond the map's bounds included. From outside, the back of the map's
+# last wall would pass for its front, so more are needed there.
+_LEAST_ON, _LEAST_SHARE = 60, {True: 0.3, False: 0.65}
 # What the fit loses for the share of rays through walls, beyond those that graze an edge, and for
 # the share of upright points on walls that the map lacks.
 _THROUGH_COST, _GRAZING, _MISSING_COST = 25.0, 0.002, 2.0
@@ -56,13 +58,14 @@ class Evidence:
         facing = np.square(np.square(_DIRECTIONS @ normals[:2]))
         self._facing = np.vstack([facing * self._upright, facing * self._walls, facing * flat])
 
-    def judge(self, votes: np.ndarray) -> Judgement:
+    def judge(self, votes: np.ndarray, is_inside: bool) -> Judgement:
+        """`is_inside` says whether the sensor lies within the map's outline."""
         on, mapped = votes & ON != 0, votes & MAPPED != 0
         agreed, offered = (self._facing @ each.astype(np.float32) for each in (on, mapped))
         agreed, offered = agreed.reshape(3, -1), offered.reshape(3, -1)
         agreement = float(((agreed[:2] + _FEW) / (offered[:2] + _FEW)).min(axis=1).sum()) / 2
         upright = np.count_nonzero(self._upright)
-        if np.count_nonzero(on & self._upright) < max(_LEAST_ON, _LEAST_SHARE * upright):
+        if np.count_nonzero(on & self._upright) < max(_LEAST_ON, _LEAST_SHARE[is_inside] * upright):
             return Judgement(0.0, 0.0, 0.0, None, votes)
         through = max(np.count_nonzero(votes & THROUGH_WALL) / len(votes) - _GRAZING, 0)
         found, due = (np.bincount(self._pieces, each)[1:] for each in (on, mapped))
@@ -82,6 +85,11 @@ class Evidence:
         margin = _MARGIN * len(both) + _FEW
         is_worse, is_better = theirs > _RATIO * ours + margin, ours > theirs + margin
         return bool(is_worse.any() and not is_better.any())
+
+    def shares(self, votes: np.ndarray) -> np.ndarray:
+        """For (H, N) votes of the first N points: the upright ones' share that is on the map."""
+        votes = votes[:, self._upright[: votes.shape[1]]]
+        return (votes & ON != 0).sum(axis=1) / ((votes & MAPPED != 0).sum(axis=1) + _FEW)
 
     def height_scores(self, votes: np.ndarray) -> np.ndarray:
         """For (H, N) votes: walls have to stay on the map, and a floor must not hang within it."""

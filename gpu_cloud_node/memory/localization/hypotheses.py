@@ -9,7 +9,6 @@ import numpy as np
 from ...geometry import poses as se3
 from .method import MOST_POSES, Engine
 from .placing import Place, Placer, is_near
-from .plan import Plan
 from .search import Outline
 from .view import MIRROR, View
 
@@ -65,11 +64,11 @@ class _Hypothesis:
 class Hypotheses:
     """It serves one thread at a time. Another may set `cancelled`."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self.cancelled, self.is_mirrored = plan, False, False
+    def __init__(self) -> None:
+        self.cancelled = self.is_mirrored = False
         self._kept: list[_Hypothesis] = []
         self.searches = self._pause = 0
-        self._places = plan.places  # that the last search covered
+        self._places = range(0)  # that the last search covered
         self._overflowed = False  # it found more places than are kept
 
     def weigh(self, sight: Sight, engine: Engine) -> Finding:
@@ -81,7 +80,7 @@ class Hypotheses:
         self._kept = self._distinct(self._kept)
         leader, alone = self._choose(placer, sight.guess, sight.least_fit)
         # A place can only win against rivals that have been looked for.
-        is_partial = self._places != self._plan.places
+        is_partial = self._places != engine.plan.places
         is_early = alone and (self._overflowed or is_partial) and not _is_at(leader, sight.guess)
         self._pause -= 1
         searched = is_early or (leader is None and self._pause <= 0)
@@ -121,7 +120,7 @@ class Hypotheses:
     def _search(
         self, engine: Engine, outline: Outline, placer: Placer, sight: Sight, everywhere: bool
     ) -> None:
-        plan, guess = self._plan, sight.guess
+        plan, guess = engine.plan, sight.guess
         self.searches += 1
         self._pause = min(self.searches, _LONGEST_PAUSE)
         # The surroundings of a guess are quick to search, and it is seldom wrong.
@@ -141,7 +140,7 @@ class Hypotheses:
             )
             poses += islice(outline.poses(plan, peaks[near]), _NEAR_GUESS)
         back = se3.inverse(sight.travel)
-        found = [_Hypothesis(place.pose @ back, place) for place in placer.rough(poses)]
+        found = [_Hypothesis(place.pose @ back, place) for place in placer.promising(poses)]
         kept = self._distinct(self._kept + found)
         kept = [each for each in kept if each.place.fit > kept[0].place.fit - _HOPELESS]
         self._kept = [each for n, each in enumerate(kept) if n < _MOST_KEPT or _is_at(each, guess)]
@@ -150,7 +149,7 @@ class Hypotheses:
 
     def _peaks(self, engine: Engine, outline: Outline) -> np.ndarray:
         found = [np.zeros((0, 4))]
-        for peaks in outline.peaks(engine, self._plan, self._places):
+        for peaks in outline.peaks(engine, self._places):
             if self.cancelled:
                 return found[0]
             found.append(peaks)
@@ -206,9 +205,9 @@ class Hypotheses:
             return True
         view = sight.view.mirrored()
         outline = Outline(view, sight.up * MIRROR)
-        poses = list(islice(outline.poses(self._plan, self._peaks(engine, outline)), _DECOYS))
+        poses = list(islice(outline.poses(engine.plan, self._peaks(engine, outline)), _DECOYS))
         decoy = max(
-            Placer(engine, view, outline.up).rough(poses), key=lambda p: p.fit, default=None
+            Placer(engine, view, outline.up).promising(poses), key=lambda p: p.fit, default=None
         )
         if decoy is None or place.fit > decoy.fit + _CLEARLY:
             return True

@@ -17,7 +17,6 @@ from .following import Alignment, align
 from .hypotheses import LEAST_AGREEMENT, Finding, Guess, Hypotheses, Sight
 from .method import Engine
 from .placing import Placer, is_near
-from .plan import Plan
 from .reckoning import Step
 from .view import Rows, View, look
 
@@ -72,10 +71,10 @@ class _Sweep:
 class Localizer:
     """Poses are map_from_sensor, from the map's centre."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._travel = plan, np.eye(4)
+    def __init__(self) -> None:
+        self._travel = np.eye(4)
         self._job: Future[Finding] | None = None
-        self.hypotheses = Hypotheses(plan)
+        self.hypotheses = Hypotheses()
         self.searches = self._sweeps = 0
         self._has_stumbled = False
         self.restart(None)
@@ -93,7 +92,7 @@ class Localizer:
 
     def forget_search(self) -> None:
         self.hypotheses.cancelled = True
-        self.hypotheses, self._job = Hypotheses(self._plan), None
+        self.hypotheses, self._job = Hypotheses(), None
 
     @property
     def state(self) -> str:

@@ -4,11 +4,14 @@ Coordinates are float32 metres from the map's centre, which is exact to 0.1 mm.
 """
 
 from collections.abc import Callable
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from ...matching.method import LEVELS, Matcher
+
+if TYPE_CHECKING:
+    from .plan import Plan
 
 CELL = 0.25  # m, the finest edge of the matcher's cells
 BRICK_BITS = 2  # a brick is 4 x 4 x 4 cells, with a bit for each that holds a point
@@ -45,6 +48,8 @@ Planes = Callable[[np.ndarray, np.ndarray], np.ndarray]  # as `Cells.planes`
 
 class Engine(Protocol):
     """A map on one backend, for one thread. Points are (N, 4) float32; the last is unused."""
+
+    plan: "Plan"
 
     @property
     def matcher(self) -> Matcher:

@@ -5,14 +5,14 @@ import numpy as np
 from ...matching.numpy_matcher import NumpyMatcher
 from . import method
 from .map import Map
-from .method import CELL, FACINGS, PIXEL, SECTORS, TURNS, surfaces, window_at
+from .method import CELL, SECTORS, TURNS, surfaces, window_at
 
 single = np.float32
 
 
 class NumpyEngine:
     def __init__(self, site: Map) -> None:
-        self._map, self.matcher = site, NumpyMatcher(CELL, site.windows)
+        self._map, self.plan, self.matcher = site, site.plan, NumpyMatcher(CELL, site.windows)
         self._span = 2 + site.is_sparse  # cells along each axis that count as near a point
         self._around = np.indices((self._span,) * 3).reshape(3, -1, 1)
 
@@ -31,7 +31,7 @@ class NumpyEngine:
         return votes
 
     def correlate(self, probes: np.ndarray, start: int, count: int) -> np.ndarray:
-        best, pixels = np.zeros((SECTORS, count), np.uint16), self._map.plan.pixels
+        best, pixels = np.zeros((SECTORS, count), np.uint16), self.plan.pixels
         for heading, offsets in enumerate((probes + start).tolist()):
             total = np.zeros(count, np.uint16)
             for first in range(0, len(offsets), method.ADDS_PER_BYTE):
@@ -47,11 +47,8 @@ class NumpyEngine:
         pass
 
     def _is_mapped(self, placed: np.ndarray) -> np.ndarray:
-        plan = self._map.plan
-        x, y = np.floor(placed[:2] / single(PIXEL)).astype(np.int64) - plan.corner[:, None]
-        x, y = np.clip(x, 0, plan.width - 1), np.clip(y, 0, plan.height - 1)
-        inside = plan.pixels.take(FACINGS * plan.layer + y * plan.width + x) != 0
-        return inside & (placed[2] > plan.lowest) & (placed[2] < plan.highest)
+        plan = self.plan
+        return plan.contains(placed[:2]) & (placed[2] > plan.lowest) & (placed[2] < plan.highest)
 
     def _is_on(self, placed: np.ndarray, ranges: np.ndarray) -> np.ndarray:
         """Near one of the map's points, or in a thinned map on the plane between them."""

@@ -13,8 +13,10 @@ from .method import LEAST_FOOTING, THROUGH, THROUGH_WALL, Engine
 from .view import View
 
 _SCHEDULE = Schedule(384, steps=10)
+_LEAST_SHARE, _BEHIND = 0.6, 0.25  # of the upright points that are on the map
 _MOST_THROUGH = (THROUGH, 0.05), (THROUGH_WALL, 0.005)  # of the rays
 _RISES = np.arange(-16, 9) * 0.1  # m, that are tried where the map lacks the floor
+_SOME_FOOTING = 0.1
 _LEAST_RISE = 0.25  # the walls' feet give the height no better than this
 
 
@@ -34,13 +36,19 @@ class Placer:
         self._engine, self._view, self._up = engine, view, up
         self.evidence = Evidence(view, up)
 
+    def promising(self, poses: Sequence[np.ndarray]) -> list[Place]:
+        """As `rough`, without those that a few votes show to be far behind."""
+        found = self._aligned(poses)
+        if not found:
+            return []
+        view = self._view.first(_SCHEDULE.most)
+        shares = self.evidence.shares(self._engine.vote(view.points, np.array(found)))
+        least = max(_LEAST_SHARE, shares.max() - _BEHIND)
+        return self.judged([pose for pose, share in zip(found, shares) if share >= least])
+
     def rough(self, poses: Sequence[np.ndarray]) -> list[Place]:
         """Many at once, by a few of the points."""
-        if not poses:
-            return []
-        self._engine.matcher.load(self._view.points[: _SCHEDULE.most])
-        fits = self._engine.matcher.align([Motion(pose, STILL) for pose in poses], RIGID, _SCHEDULE)
-        return self.judged([fit.motion.pose for fit in fits])
+        return self.judged(self._aligned(poses))
 
     def contradicts(self, pose: np.ndarray) -> bool:
         """Whether the sweep sees through the map there, and does not merely lie beyond it."""
@@ -54,12 +62,28 @@ class Placer:
         view, poses = self._view.first(_SCHEDULE.most), np.repeat(place.pose[None], len(_RISES), 0)
         poses[:, 2, 3] += _RISES
         scores = Evidence(view, self._up).height_scores(self._engine.vote(view.points, poses))
-        lowest = (scores >= scores.max() - 2).argmax()
-        return place if abs(_RISES[lowest]) < _LEAST_RISE else self.judged([poses[lowest]])[0]
+        is_good = scores >= scores.max() - 2
+        lowest = is_good.argmax()
+        # Where the map merely ends, the floor that it has is the better guide.
+        stays = place.judgement.footing > _SOME_FOOTING and is_good[np.abs(_RISES).argmin()]
+        if stays or abs(_RISES[lowest]) < _LEAST_RISE:
+            return place
+        return self.judged([poses[lowest]])[0]
 
     def judged(self, poses: Sequence[np.ndarray]) -> list[Place]:
-        votes = self._engine.vote(self._view.points, np.array(poses))
-        return [Place(se3.tidy(p), self.evidence.judge(v)) for p, v in zip(poses, votes)]
+        if not poses:
+            return []
+        stacked = np.array(poses)
+        votes = self._engine.vote(self._view.points, stacked)
+        inside = self._engine.plan.contains(stacked[:, :2, 3].T).tolist()
+        return list(map(Place, map(se3.tidy, poses), map(self.evidence.judge, votes, inside)))
+
+    def _aligned(self, poses: Sequence[np.ndarray]) -> list[np.ndarray]:
+        if not poses:
+            return []
+        self._engine.matcher.load(self._view.points[: _SCHEDULE.most])
+        fits = self._engine.matcher.align([Motion(pose, STILL) for pose in poses], RIGID, _SCHEDULE)
+        return [fit.motion.pose for fit in fits]
 
 
 def is_near(pose: np.ndarray, other: np.ndarray, metres: float, degrees: float) -> bool:

@@ -40,6 +40,12 @@ class Plan:
         y, x = np.divmod(places, self.width)
         return (np.stack([x, y], axis=-1) + self.corner + 0.5) * PIXEL
 
+    def contains(self, xy: np.ndarray) -> np.ndarray:
+        """Whether each of (2, N) points lies within the map's outline."""
+        x, y = np.floor(xy / np.float32(PIXEL)).astype(np.int64) - self.corner[:, None]
+        x, y = np.clip(x, 0, self.width - 1), np.clip(y, 0, self.height - 1)
+        return self.pixels.take(FACINGS * self.layer + y * self.width + x) != 0
+
     def band(self, y: float, reach: float) -> range:
         """The places within `reach` metres of a y."""
         rows = (np.array([y - reach, y + reach]) / PIXEL - self.corner[1]).clip(0, self.height)

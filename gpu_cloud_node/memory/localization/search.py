@@ -35,9 +35,9 @@ class Outline:
         walls = walls[np.sort(np.unique(x * 1024 + y, return_index=True)[1])[: method.MOST_PROBES]]
         self._walls = xyz[:2, walls] / PIXEL, facing(normals[:, walls])
 
-    def peaks(self, engine: Engine, plan: Plan, places: range) -> Iterator[np.ndarray]:
+    def peaks(self, engine: Engine, places: range) -> Iterator[np.ndarray]:
         """For each run of `places`, its best poses as rows of score, x, y and heading."""
-        probes = self._probes(plan)
+        plan, probes = engine.plan, self._probes(engine.plan)
         for start in places[::MOST_PLACES] if probes.shape[1] >= _LEAST_PROBES else ():
             count = min(MOST_PLACES, places.stop - start)
             scores = engine.correlate(probes, start, count).ravel()
