@@ -21,6 +21,8 @@ _NEAR_GUESS, _DECOYS = 8, 12  # poses that are checked near a guess, and of the 
 _CHECKED, _MOST_KEPT = MOST_POSES - _NEAR_GUESS, 16
 _CLEARLY = 0.06  # a fit that is less by this much is worse
 _HOPELESS = 0.25
+_CROWD = 4  # places that fit nearly as well. The best of more may lead by chance
+_SOUND = 0.93  # a fit at which little has moved
 _FLAWLESS = 0.97  # a fit that a mirror image cannot beat
 _STRIKES, _CONFIRMATIONS = 2, 3  # sweeps in a row, that remove a pose and that accept one
 _LONGEST_PAUSE = 10  # sweeps between searches that find nothing
@@ -67,7 +69,8 @@ class Hypotheses:
     def __init__(self) -> None:
         self.cancelled = self.is_mirrored = False
         self._kept: list[_Hypothesis] = []
-        self.searches = self._pause = 0
+        self.searches = 0
+        self._age = self._pause = 0  # sweeps since the last search, and between it and the next
         self._places = range(0)  # that the last search covered
         self._overflowed = False  # it found more places than are kept
 
@@ -79,11 +82,9 @@ class Hypotheses:
             each.anchor, each.place = place.pose @ se3.inverse(sight.travel), place
         self._kept = self._distinct(self._kept)
         leader, alone = self._choose(placer, sight.guess, sight.least_fit)
-        # A place can only win against rivals that have been looked for.
-        is_partial = self._places != engine.plan.places
-        is_early = alone and (self._overflowed or is_partial) and not _is_at(leader, sight.guess)
-        self._pause -= 1
-        searched = is_early or (leader is None and self._pause <= 0)
+        self._age += 1
+        is_early = alone and not self._has_met_its_rivals(leader, sight.guess, engine)
+        searched = is_early or (leader is None and self._age >= self._pause)
         if searched:
             self._search(engine, outline, placer, sight, everywhere=is_early)
             leader, alone = self._choose(placer, sight.guess, sight.least_fit)
@@ -99,7 +100,7 @@ class Hypotheses:
             best.leads, best.place = 0, placer.standing(best.place)
             best.anchor = best.place.pose @ se3.inverse(sight.travel)
             if not self._beats_its_mirror_image(engine, sight, placer, best.place):
-                self._kept, self._pause = [], _LONGEST_PAUSE
+                self._kept, self._age, self._pause = [], 0, _LONGEST_PAUSE
                 return Finding(searched)
         return Finding(searched, best.anchor, best.place.fit, len(self._kept), is_certain)
 
@@ -117,12 +118,21 @@ class Hypotheses:
                 return Finding(True, each.anchor, rival.fit)
         return Finding(True)
 
+    def _has_met_its_rivals(
+        self, leader: _Hypothesis | None, guess: Guess | None, engine: Engine
+    ) -> bool:
+        """Where much has moved, rivals drop out by chance, so only a recent search counts."""
+        if leader is None or _is_at(leader, guess):
+            return True
+        is_recent = self._age < _CONFIRMATIONS or leader.place.fit > _SOUND
+        return is_recent and self._places == engine.plan.places and not self._overflowed
+
     def _search(
         self, engine: Engine, outline: Outline, placer: Placer, sight: Sight, everywhere: bool
     ) -> None:
         plan, guess = engine.plan, sight.guess
         self.searches += 1
-        self._pause = min(self.searches, _LONGEST_PAUSE)
+        self._age, self._pause = 0, min(self.searches, _LONGEST_PAUSE)
         # The surroundings of a guess are quick to search, and it is seldom wrong.
         is_local = guess and (guess.is_binding or (not everywhere and self.searches % 3))
         self._places = (
@@ -190,7 +200,8 @@ class Hypotheses:
 
     def _is_beaten(self, hypothesis: _Hypothesis, placer: Placer, least_fit: float) -> bool:
         best, own = self._kept[0].place, hypothesis.place
-        if own.fit < min(least_fit, best.fit - _CLEARLY):
+        crowd = sum(each.place.fit > best.fit - 2.5 * _CLEARLY for each in self._kept)
+        if own.fit < min(least_fit, best.fit - _CLEARLY * (2 if crowd > _CROWD else 1)):
             return True
         return own is not best and placer.evidence.refutes(best.judgement, own.judgement)
 
