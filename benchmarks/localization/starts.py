@@ -48,7 +48,6 @@ CASES = [
 
 
 def run_case(backend: str, sequences: Path | None, starts: int, peers: bool, case: Case) -> Counter:
-    logging.disable(logging.WARNING)
     drive, points = site(case.sweeps, sequences), site(case.map, sequences).map()
     points, others, counts = CHANGES[case.change](points), drive.others, Counter()
     with TemporaryDirectory() as folder:
@@ -95,7 +94,8 @@ def report(
     print("| Sweeps | Map | Starts | Found | Wrong | Peers found | Peers wrong |")
     print(f"|{'---|' * 7}")
     run, missed = partial(run_case, backend, sequences, starts, peers), []
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(workers, context, logging.disable, (logging.WARNING,)) as pool:
         for case, counts in zip(cases, pool.map(run, cases)):
             name = ", ".join(filter(None, case[1:]))
             keys = ("starts", "found", "wrong", *("peers_found", "peers_wrong") * peers)

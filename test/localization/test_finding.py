@@ -1,8 +1,12 @@
 """Finding the pose, against the simulator's truth. `Robot` checks every pose that is tracked."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+from benchmarks.localization import starts
 from gpu_cloud_node import CloudError, Pipeline, SettingsError
 from gpu_cloud_node.tools.simulation import rigid
 from test.localization.scenes import DEPOT, REARRANGED, Robot, error, hall, line, survey, sweep
@@ -161,3 +165,33 @@ def test_a_bad_guess_is_refused(depot):
             pipeline.set_pose(pose)
     with pytest.raises(SettingsError, match=r"localization\.map"):
         Pipeline({"backend": "numpy"}).set_pose(sweep(DEPOT, 0)[1])
+
+
+@pytest.mark.parametrize("wheels", [False, True])
+def test_in_a_corridor_it_tracks_only_as_far_as_something_measures_the_way(saved, wheels):
+    corridor = hall(40, 1.5, (-40, 0.5, 0, -37, 1.5, 3), height=3)
+    robot = Robot(saved(survey(corridor)), filter__max_range=8.0, tolerance=0.4)
+    sweeps, states = line(corridor, -35, 18, step=0.5), ""
+    robot.pipeline.set_pose(sweeps[0][1])
+    for one in sweeps:
+        states += robot.drive([one], frames={"odom": one[1]} if wheels else None)
+    assert states.startswith("sst") and states[-1] == ("t" if wheels else "l")
+
+
+def test_carried_to_a_like_aisle_it_is_never_tracked_in_the_old_one(saved):
+    racks = [(-6, y - 0.5, 0, 6, y + 0.5, 3) for y in (-6, -2, 2, 6)]
+    aisles = hall(9, 9, *racks, (7.5, -1.5, 0, 9, 0, 2.5), (-9, 3, 0, -8.3, 5, 4))
+    robot = Robot(saved(survey(aisles)))
+    assert robot.drive(line(aisles, 4, 4)).endswith("t")
+    assert robot.drive(line(aisles, 5, 7, y=4)).endswith("t")
+
+
+@pytest.mark.parametrize("name", ["kitti", "balm"])
+def test_real_starts_are_found_and_never_in_the_mirrored_map(name):
+    if not (folder := os.environ.get("GPU_CLOUD_SEQUENCES")):
+        pytest.skip("needs the real sequences, under GPU_CLOUD_SEQUENCES")
+    right, mirrored = (
+        starts.run_case("numpy", Path(folder), 2, False, starts.Case(name, name, change))
+        for change in ("", "mirrored")
+    )
+    assert (right["found"], right["wrong"], mirrored["wrong"]) == (2, 0, 0)
