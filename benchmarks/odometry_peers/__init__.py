@@ -1,1 +1,1 @@
-"""Our odometry beside KISS-ICP and small_gicp: `python -m benchmarks.odometry_peers`."""
+"""Our odometry beside its peers: `python -m benchmarks.odometry_peers`."""

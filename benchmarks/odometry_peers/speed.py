@@ -10,12 +10,12 @@ from benchmarks.soak import memory_mb
 from gpu_cloud_node import Cloud
 from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, street
 
-from .accuracy import FIRST_SEED
 from .contenders import KissIcp, Ours, SmallGicp
+from .simulated import FIRST_SEED
 
 THREADS = 8
 WARM_UP = 10  # sweeps
-LEAST_SPEEDUPS = {"small_gicp": 10, "KISS-ICP": 20}
+LEAST_SPEEDUPS = {"small_gicp": 20, "KISS-ICP": 20}
 NORMALS = "ours, with normals in the cloud"
 
 
@@ -51,7 +51,7 @@ def report_speed(backend: str, sweeps: int) -> list[str]:
     missed = [
         f"less than {least} times {name}'s speed"
         for name, least in LEAST_SPEEDUPS.items()
-        if backend == "cuda" and times[name][0] < least * times[NORMALS][0]
+        if backend == "cuda" and times[name][0] < least * times["ours"][0]
     ]
     return missed + ["NumPy misses 10 Hz with 32 beams"] * int(
         times["ours on NumPy, 32 beams"][1] > 100

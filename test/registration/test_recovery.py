@@ -13,7 +13,7 @@ from gpu_cloud_node.memory.odometry.guess import MATCHED
 from gpu_cloud_node.memory.odometry.local_map import LocalMap
 from gpu_cloud_node.memory.odometry.locate import Locator
 from gpu_cloud_node.memory.odometry.sweep import Course, State, Sweep
-from gpu_cloud_node.tools.simulation import Arc, Lidar, rigid, room
+from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, rigid, room
 from test.registration.drives import CIRCLE, assert_follows, follow, sweeps, truth
 from test.registration.scenes import CORRIDOR, assert_near, boxes, returns
 
@@ -215,3 +215,11 @@ def test_clouds_with_no_stamps_are_followed(make):
     taken, pipeline = sweeps(replace(CIRCLE, driver="gazebo"), 4), make()
     found = [pipeline.process(Cloud.from_numpy(sweep.cloud.xyz())).odometry for sweep in taken]
     assert_follows(found, truth(taken))
+
+
+def test_uneven_drops_put_no_stamp_in_doubt(make, caplog):
+    """The car speeds up and the gaps shrink, so each step is much like the one before."""
+    lidar = replace(UNTIMED, path=Drive(ramp=2))
+    taken = [lidar.sweep(index) for index in (0, 7, 11, 14, 16, 18, 19)]
+    assert_follows(follow(make(), taken), truth(taken))
+    assert "stray" not in caplog.text

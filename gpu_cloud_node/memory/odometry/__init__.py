@@ -40,6 +40,7 @@ class LidarOdometry(Memory):
     COUNTS = {
         "odometry.frames": "poses",
         "odometry.degenerate": "poses with a direction left open",
+        "odometry.searches": "poses searched for, as the first guess was in doubt",
         "odometry.lost": "poses guessed, as tracking was lost",
         "odometry.resets": "restarts of odometry at identity",
         "odometry.dropped": "poses left out, as TF lacks odometry.base_frame",
@@ -220,6 +221,7 @@ class LidarOdometry(Memory):
         resets, self._counted_resets = odometry.resets - self._counted_resets, odometry.resets
         frame.counts["odometry.frames"], frame.counts["odometry.resets"] = 1, resets
         frame.counts["odometry.degenerate"] = odometry.degenerate
+        frame.counts["odometry.searches"] = odometry.guesses > 1
         frame.counts["odometry.lost"] = odometry.lost
         state = "lost" if odometry.lost else "degenerate" if odometry.degenerate else "tracking"
         frame.status["odometry.state"], frame.status["odometry.ms"] = state, odometry.total_ms

@@ -16,6 +16,7 @@ _REMEMBERED = 7  # intervals; their median is the period
 _JITTER = 0.1  # of the period; a stamp within this is never doubted
 _GAP = 2.5  # periods; after more, the motion has had time to change
 _CLEARLY = 3.0  # how much better the period has to explain a step than the stamp does
+_NOTICEABLE = 0.05  # m; a stamp that explains a step this well is believed
 
 
 class Clock(NamedTuple):
@@ -70,9 +71,19 @@ class Clock(NamedTuple):
 
     def elapsed(self, step: np.ndarray, by_stamps: np.ndarray, twist: np.ndarray) -> float:
         """The seconds that a step took. `by_stamps` is the step that the stamps would predict."""
-        if abs(self.stamped - self.period) <= _JITTER * self.period:
+        if self._is_period(self.stamped):
             return self.stamped
         misses = length(step - by_stamps), length(step - twist * self.period)
         if self.is_instant(self.stamped):  # believed only of a sensor that should have moved
             return self.stamped if _CLEARLY * misses[0] < misses[1] else self.period
-        return self.period if _CLEARLY * misses[1] < misses[0] else self.stamped
+        is_late = misses[0] > max(_CLEARLY * misses[1], _NOTICEABLE) and self._is_regular
+        return self.period if is_late else self.stamped
+
+    @property
+    def _is_regular(self) -> bool:
+        """Where clouds are dropped unevenly, the median of the intervals is no second opinion."""
+        earlier = self.intervals[:-1]
+        return 2 * sum(map(self._is_period, earlier)) > len(earlier)
+
+    def _is_period(self, seconds: float) -> bool:
+        return abs(seconds - self.period) <= _JITTER * self.period

@@ -41,6 +41,7 @@ class Locator:
         )
         self._sweep = sweep if self._is_timely else sweep._replace(aid=NO_AID)
         self.has_points = len(sweep.points) >= 2 * LEAST_INLIERS
+        self.guesses = 1  # tried so far
 
     def find(self, within: LocalMap) -> tuple[Progress, Match] | None:
         last, mapped = self._last, within.last
@@ -57,8 +58,9 @@ class Locator:
         if last.state.lost or clock.is_gap(clock.stamped):
             unseen = last.state.time - mapped.time + max(clock.stamped, self._seconds)
         if unseen or within.sweeps == 1 or not is_usual(match.score, within):
-            likely = self._likely(mapped, unseen)
-            found = Search(within, guess, match).run(likely, unseen, last.losses)
+            search = Search(within, guess, match)
+            found = search.run(self._likely(mapped, unseen), unseen, last.losses)
+            self.guesses += search.guesses
             if found is None:
                 return None
             match = found

@@ -23,10 +23,11 @@ class Odometry:
     lost: bool  # the cloud did not fit the map, and the whole pose is the guess
     inliers: int
     iterations: int
-    resets: int  # so far, by a time jump or on request
+    resets: int  # so far, as time went back or on request
     backend: str
     total_ms: float
     fixed_frame: str = "odom"  # that the pose is given in
+    guesses: int = 1  # poses that were tried; more than one is a search
     first: np.ndarray | None = None  # the first pose, where the fixed frame's z is up
 
     def of_frame(self, other_from_frame: np.ndarray, frame_id: str) -> "Odometry":

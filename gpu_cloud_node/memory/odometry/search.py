@@ -50,6 +50,7 @@ class Search:
     def __init__(self, within: LocalMap, guess: Guess, found: Match) -> None:
         """`found` is the alignment from the guess itself."""
         self._map, self._guess, self._found = within, guess, [found]
+        self.guesses = 0  # that it has tried
         points = guess.state.sweep.points
         ranges = np.linalg.norm(points[sample(len(points), 255), :3].astype(float), axis=1)
         self._arm = max(float(np.median(ranges[np.isfinite(ranges)])), within.cell)
@@ -91,6 +92,7 @@ class Search:
         state = self._guess.state
         twist = state.motion.twist
         fits = self._map.load(state).align([Motion(pose, twist) for pose in starts], RIGID, ROUGH)
+        self.guesses += len(fits)
         ranked = sorted(zip(scores(fits), fits), key=lambda each: -each[0])
         tried: list[np.ndarray] = []
         for score, (motion, *_) in ranked:

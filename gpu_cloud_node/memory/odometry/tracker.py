@@ -31,7 +31,7 @@ class Tracker:
         self._former = LocalMap(cell, device)  # kept after a loss or a reset, to be found again
         self._progress: Progress | None = None
         self._before_reset: Progress | None = None  # until a second cloud confirms the reset
-        self.resets = 0
+        self.resets, self._guesses = 0, 1
         self.max_gap = 2.0  # seconds over which a velocity may be carried on
         device.run(self._warm_up)
 
@@ -81,7 +81,7 @@ class Tracker:
                 self._swap_maps()
 
     def track(self, sweep: Sweep) -> Odometry:
-        started = perf_counter()
+        started, self._guesses = perf_counter(), 1
         step = self._begin if self._progress is None else self._follow
         self._progress, verdict = self._device.run(lambda: step(sweep))
         state, middle = self._progress.state, self._progress.clock.middle
@@ -104,6 +104,7 @@ class Tracker:
             resets=self.resets,
             backend=self._device.backend,
             total_ms=(perf_counter() - started) * 1e3,
+            guesses=self._guesses,
         )
 
     def _warm_up(self) -> None:
@@ -136,6 +137,7 @@ class Tracker:
             _log.warning("odometry has found its former map again")
             self._swap_maps()
             self._former.forget()
+        self._guesses = locator.guesses
         if not found:
             return self._lose(locator), None
         progress, match = found
