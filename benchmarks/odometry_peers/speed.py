@@ -16,7 +16,6 @@ from .simulated import FIRST_SEED
 THREADS = 8
 WARM_UP = 10  # sweeps
 LEAST_SPEEDUPS = {"small_gicp": 20, "KISS-ICP": 20}
-NORMALS = "ours, with normals in the cloud"
 
 
 def milliseconds(contender: Ours | KissIcp | SmallGicp, clouds: list[Cloud]) -> np.ndarray:
@@ -30,21 +29,18 @@ def milliseconds(contender: Ours | KissIcp | SmallGicp, clouds: list[Cloud]) -> 
 
 def report_speed(backend: str, sweeps: int) -> list[str]:
     lidar = Lidar(street(seed=FIRST_SEED), Drive(), beams=128, noise=RANGE_NOISE)
-    dense = [lidar.sweep(index).cloud for index in range(sweeps)]
-    sparse = [replace(lidar, beams=32).sweep(index).cloud for index in range(sweeps)]
+    clouds = [lidar.sweep(index).cloud for index in range(sweeps)]
     voxels = {"voxel": {"leaf_size": 0.25}}  # as small_gicp's
     runs = {
-        "ours": (Ours(backend, **voxels), dense),
-        NORMALS: (Ours(backend, **voxels, normals={"neighbors": 10}), dense),
-        "ours, deskew.source: lidar": (Ours(backend, **voxels, deskew={"source": "lidar"}), dense),
-        "small_gicp": (SmallGicp(THREADS), dense),
-        "KISS-ICP": (KissIcp(THREADS), dense),
-        "ours on NumPy": (Ours("numpy", **voxels), dense),
-        "ours on NumPy, 32 beams": (Ours("numpy", **voxels), sparse),
+        "ours": Ours(backend, **voxels),
+        "ours, deskew.source: lidar": Ours(backend, **voxels, deskew={"source": "lidar"}),
+        "small_gicp": SmallGicp(THREADS),
+        "KISS-ICP": KissIcp(THREADS),
+        "ours on NumPy": Ours("numpy", **voxels),
     }
     print(f"\nFrom a raw sweep of 128 x 1024 points to its pose; peers on {THREADS} threads")
-    print(f"{runs['ours'][0].pipeline.backend_reason}\n")
-    times = {name: milliseconds(*run) for name, run in runs.items()}
+    print(f"{runs['ours'].pipeline.backend_reason}\n")
+    times = {name: milliseconds(run, clouds) for name, run in runs.items()}
     print("| | Median ms | p95 ms | Times ours |\n|---|---|---|---|")
     for name, (median, high) in times.items():
         print(f"| {name} | {median:.2f} | {high:.2f} | {median / times['ours'][0]:.1f} |")
@@ -53,9 +49,7 @@ def report_speed(backend: str, sweeps: int) -> list[str]:
         for name, least in LEAST_SPEEDUPS.items()
         if backend == "cuda" and times[name][0] < least * times["ours"][0]
     ]
-    return missed + ["NumPy misses 10 Hz with 32 beams"] * int(
-        times["ours on NumPy, 32 beams"][1] > 100
-    )
+    return missed + ["NumPy misses 10 Hz"] * int(times["ours on NumPy"][1] > 100)
 
 
 def report_memory(backend: str, frames: int, parts: int = 5) -> list[str]:
