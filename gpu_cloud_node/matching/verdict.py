@@ -26,16 +26,16 @@ class Verdict(NamedTuple):
     def is_credible(self, agreement: float, inlier_share: float) -> bool:
         fit = self.fit
         enough = fit.inliers >= max(LEAST_INLIERS, inlier_share * fit.samples)
-        return enough and bool(_agreements([fit])[0] > agreement)
+        return enough and bool(agreements([fit])[0] > agreement)
 
 
 def scores(fits: Sequence[Fit]) -> list[float]:
     """From 0 to 1: the share of inliers, which points on nothing lower, times the agreement."""
     shares = [fit.inliers / fit.samples if fit.inliers >= LEAST_INLIERS else 0.0 for fit in fits]
-    return (_agreements(fits) * shares).tolist()
+    return (agreements(fits) * shares).tolist()
 
 
-def _agreements(fits: Sequence[Fit]) -> np.ndarray:
+def agreements(fits: Sequence[Fit]) -> np.ndarray:
     """The least share, over all directions, that the inliers have of all matches' information.
 
     A wrong pose in a street still fits the road, so a count of inliers is not enough.

@@ -4,7 +4,7 @@ Stamps repeat, come late and freeze. The sensor's period is a second opinion, an
 the clouds show decides between the two.
 """
 
-from statistics import median
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,10 @@ import numpy as np
 from .sweep import Sweep, length
 
 _USUAL_PERIOD = 0.1  # s, until the stamps or the point times have shown one
-_REMEMBERED = 7  # intervals; their median is the period
+_REMEMBERED = 15  # intervals; the period is the mean of the usual ones
 _JITTER = 0.1  # of the period; a stamp within this is never doubted
 _GAP = 2.5  # periods; after more, the motion has had time to change
-_CLEARLY = 3.0  # how much better the period has to explain a step than the stamp does
+_CLEARLY = 2.5  # how much better the period has to explain a step than the stamp does
 _NOTICEABLE = 0.05  # m; a stamp that explains a step this well is believed
 
 
@@ -42,7 +42,8 @@ class Clock(NamedTuple):
         stamped = (sweep.stamp_ns - self.stamp_ns) * 1e-9 + middle - self.middle
         intervals, period = self.intervals, self.period
         if intervals:
-            period = median(intervals)
+            usual = median_low(intervals)
+            period = fmean(each for each in intervals if abs(each - usual) < usual / 2)
         if stamped > max(duration / 2, 1e-4):  # sweeps do not overlap
             intervals = (*intervals, stamped)[-_REMEMBERED:]
             period = period if self.intervals else stamped
@@ -76,14 +77,17 @@ class Clock(NamedTuple):
         misses = length(step - by_stamps), length(step - twist * self.period)
         if self.is_instant(self.stamped):  # believed only of a sensor that should have moved
             return self.stamped if _CLEARLY * misses[0] < misses[1] else self.period
-        is_late = misses[0] > max(_CLEARLY * misses[1], _NOTICEABLE) and self._is_regular
+        # Where clouds are dropped unevenly, the period says little of an interval far from it.
+        earlier = self.intervals[:-1]
+        is_regular = 2 * sum(map(self._is_period, earlier)) > len(earlier)
+        may_be_late = is_regular or self.is_jitter
+        is_late = may_be_late and misses[0] > max(_CLEARLY * misses[1], _NOTICEABLE)
         return self.period if is_late else self.stamped
 
     @property
-    def _is_regular(self) -> bool:
-        """Where clouds are dropped unevenly, the median of the intervals is no second opinion."""
-        earlier = self.intervals[:-1]
-        return 2 * sum(map(self._is_period, earlier)) > len(earlier)
+    def is_jitter(self) -> bool:
+        """Whether the stamp is nearer to one period than to none or two."""
+        return abs(self.stamped - self.period) < self.period / 2
 
     def _is_period(self, seconds: float) -> bool:
         return abs(seconds - self.period) <= _JITTER * self.period

@@ -17,8 +17,9 @@ ROUGH = Schedule(256, 8.0, 10)
 # On real sequences right poses score 0.4 to 0.9, and wrong ones under 0.4 times the right one.
 _DROP = 0.75  # of the usual score; less is a reason to search
 _FIRST = 0.9  # stands for the usual score of a map that has matched nothing yet
-_LEAST = 0.12  # less is never believed
+_LEAST = 0.1  # less is never believed
 _WRONG = 0.5  # of the usual score; less is believed only where the sweep was expected
+_MOSTLY = 0.5  # a share of inliers that wrong poses do not reach
 TIE = 0.87  # of the best score; such a pose is as likely
 _RIVAL = 0.7  # of the best score; such a pose may be the right one
 _PROMISING = 0.5  # of the best score; a rough fit with less is not worth aligning exactly
@@ -104,21 +105,31 @@ class Search:
                 self._found.append(self._guess.align(self._map, motion.pose))
 
     def _choose(self, unseen: float) -> Match | None:
-        best, expected = self._best, self._guess.state.pose
+        top, expected = max(self._found, key=lambda one: one.score), self._guess.state.pose
+        found = [one for one in self._found if not _sees_less(one, top)]
         # In a scene that repeats itself, take the nearest.
-        ties = [one for one in self._found if one.score >= TIE * best]
+        ties = [one for one in found if one.score >= TIE * top.score]
         chosen = min(ties, key=lambda one: length(between(expected, one.state.pose), self._arm))
         pose = chosen.state.pose
-        rivals = [one.state.pose for one in self._found if one.score >= _RIVAL * best]
+        rivals = [one.state.pose for one in found if one.score >= _RIVAL * top.score]
         ways = [between(pose, rival) for rival in rivals if not self._are_same(pose, rival)]
         is_expected = self._are_same(pose, expected)
         if is_expected and np.isfinite(self._guess.state.sweep.aid.step).all():
             ways = []  # another sensor has told them apart
-        if is_usual(best, self._map) or (is_expected and best >= GOOD and not unseen):
+        # Traffic, or a turn that skews a sweep with no point times, lowers a right pose's score.
+        fit, follows = chosen.verdict.fit, self._are_same(pose, self._found[0].state.pose)
+        goes_on = follows and not unseen and fit.inliers >= _MOSTLY * fit.samples
+        if is_usual(top.score, self._map) or (goes_on and top.score >= _LEAST):
             weak = np.column_stack([chosen.verdict.weak, *ways])  # the covariance covers them
             return chosen._replace(verdict=chosen.verdict._replace(weak=weak))
         least = _LEAST if is_expected else max(_LEAST, _WRONG * self._map.usual)
-        return chosen if best >= least and not ways else None
+        return chosen if top.score >= least and not ways else None
 
     def _are_same(self, one: np.ndarray, other: np.ndarray) -> bool:
         return length(between(one, other), self._arm) < _SAME * self._map.cell
+
+
+def _sees_less(one: Match, other: Match) -> bool:
+    """A pose that fits the road alone finds nothing to disagree with, and so scores too well."""
+    is_more_open = one.verdict.weak.size > other.verdict.weak.size
+    return is_more_open and one.verdict.fit.inliers < TIE * other.verdict.fit.inliers

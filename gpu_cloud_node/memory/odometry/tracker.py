@@ -141,7 +141,8 @@ class Tracker:
         if not found:
             return self._lose(locator), None
         progress, match = found
-        if self._progress.state.timely and not match.state.timely and sweep.stamp_ns:
+        is_stray = not (match.state.timely or progress.clock.is_jitter)
+        if is_stray and self._progress.state.timely and sweep.stamp_ns:
             _log.warning("odometry goes by the sensor's period: a cloud's time is a stray")
         self._map.add(match.state, match.score)
         if self._map.sweeps >= _ESTABLISHED:
