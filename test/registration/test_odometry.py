@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gpu_cloud_node import CloudError, ConstantTwist, Pipeline, PoseTrack, Scan, TwistTrack
+from gpu_cloud_node import Cloud, CloudError, ConstantTwist, Pipeline, PoseTrack, Scan, TwistTrack
 from gpu_cloud_node.geometry import poses
 from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, rigid, warehouse
 from gpu_cloud_node.tools.simulation.scenes import CAR

@@ -64,11 +64,12 @@ class Clock(NamedTuple):
 
     def is_instant(self, seconds: float) -> bool:
         """Too short to tell a velocity by, as when a cloud is sent twice."""
-        return abs(seconds) < self.period / 4
+        return abs(seconds) < min(self.period, _USUAL_PERIOD) / 4
 
     def expected(self, max_gap: float) -> float:
         """The seconds to predict over, before the cloud has been seen."""
-        return self.stamped if self.period / 2 <= self.stamped <= max_gap else self.period
+        is_likely = 0 < self.stamped <= max_gap and not self.is_instant(self.stamped)
+        return self.stamped if is_likely else self.period
 
     def elapsed(self, step: np.ndarray, by_stamps: np.ndarray, twist: np.ndarray) -> float:
         """The seconds that a step took. `by_stamps` is the step that the stamps would predict."""

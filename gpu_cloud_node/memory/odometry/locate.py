@@ -36,9 +36,8 @@ class Locator:
         self._last, self._clock = last, last.clock.next(sweep)
         self._seconds = self._clock.expected(max_gap)
         # An aid is read at the sweep's times, so it is no better than they are.
-        self._is_timely = (
-            self._clock.middle == sweep.middle and self._clock.stamped >= self._seconds
-        )
+        runs_on = self._clock.middle != sweep.middle
+        self._is_timely = not runs_on and self._clock.stamped >= self._seconds
         self._sweep = sweep if self._is_timely else sweep._replace(aid=NO_AID)
         self.has_points = len(sweep.points) >= 2 * LEAST_INLIERS
         self.guesses = 1  # tried so far
@@ -72,11 +71,12 @@ class Locator:
     def give_up(self) -> Progress:
         """The pose follows the aid. Without one it coasts for a moment, and then stands."""
         last = self._last
-        coasts = last.state.time + self._seconds - last.matched_at <= _COAST
-        guess = self._predict(self._sweep, self._seconds, last.state.twist, 1 / self._seconds)
+        seconds = max(self._clock.stamped, self._seconds)  # that the aid's step spans
+        coasts = last.state.time + seconds - last.matched_at <= _COAST
+        guess = self._predict(self._sweep, self._seconds, last.state.twist, 1 / seconds)
         twist = guess.state.twist
         if not coasts:
-            step = self._sweep.aid.step / self._seconds
+            step = self._sweep.aid.step / seconds
             twist = filled(guess.state.course.measured, np.nan_to_num(step))
         state = guess.state._replace(twist=twist, lost=True)
         losses = last.losses + self.has_points
@@ -92,13 +92,10 @@ class Locator:
     def _guess(self, within: LocalMap, sweep: Sweep, seconds: float) -> Guess:
         mapped, clock = within.last, self._clock
         assert mapped is not None
-        if (
-            within.sweeps == 1
-        ):  # a start in motion skews both sweeps alike, so they match as they are
+        if within.sweeps == 1:  # a start in motion skews both alike, so they match as they are
             return self._predict(sweep, seconds, mapped.twist, 0.0).rigid()
-        is_next = not (
-            self._last.state.lost or clock.is_gap(clock.stamped) or clock.is_instant(seconds)
-        )
+        is_adrift = self._last.state.lost or clock.is_gap(clock.stamped)
+        is_next = not (is_adrift or clock.is_instant(seconds))
         return self._predict(sweep, seconds, mapped.twist, 1 / seconds if is_next else 0.0)
 
     def _likely(self, mapped: State, unseen: float) -> np.ndarray:
@@ -120,7 +117,7 @@ class Locator:
             elapsed = clock.elapsed(between(last.pose, match.state.pose), by_stamps, last.twist)
         if elapsed != clock.stamped:
             sweep, self._is_timely = sweep._replace(aid=NO_AID), False
-        if elapsed != self._seconds and sweep.duration:
+        if sweep.duration and elapsed != self._seconds and not clock.is_gap(elapsed):
             match = self._guess(within, sweep, elapsed).align(within, match.state.pose)
         step, seconds = between(mapped.pose, match.state.pose), last.time + elapsed - mapped.time
         if not clock.is_instant(seconds):
@@ -129,9 +126,8 @@ class Locator:
             if not sweep.duration:
                 match = match._replace(state=match.state._replace(twist=step / seconds))
         state = with_covariances(match, step, max(abs(seconds), clock.period), within.cell)
-        return match._replace(
-            state=state._replace(time=last.time + elapsed, timely=self._is_timely)
-        )
+        state = state._replace(time=last.time + elapsed, timely=self._is_timely)
+        return match._replace(state=state)
 
     def _with_first_twist(
         self, within: LocalMap, state: State, step: np.ndarray, seconds: float
