@@ -150,7 +150,7 @@ class MapLocalization(Memory):
             if name == mounts.frame_id:
                 return IDENTITY
             for place, scan in frame.inputs.scans.items():
-                if name in (scan.frames or ()):
+                if scan.frames and name in scan.frames:
                     odom_from_sensor = as_matrix(scan.frames[name], f"the transform to {name!r}")
                     return odom_from_sensor @ se3.inverse(mounts.output_from_sensor[place])
         return None

@@ -46,10 +46,7 @@ class Engines:
         if self.gpu is None:
             engines: list[Engine] = [NumpyEngine(site) for _ in range(1 + live)]
         else:
-            from .cuda_engine import CudaEngine, DeviceMap
-
-            shared = DeviceMap(site, device)
-            engines = [_warmed_up(CudaEngine(shared, device)) for _ in range(1 + live)]
+            engines = _on_gpu(site, device, 1 + live)
         self.near, self._far = engines[0], engines[-1]
 
     def start(self, work: Callable[[Engine], _R], owner: Any) -> "Future[_R]":
@@ -72,6 +69,20 @@ class Engines:
                 self._closed = True
                 for engine in {self.near, self._far}:
                     engine.close()
+
+
+def _on_gpu(site: Map, device: Device, count: int) -> list[Engine]:
+    from ...backends.cuda.memory import never_collect
+    from .cuda_engine import CudaEngine, DeviceMap
+
+    engines: list[Engine] = []
+    try:
+        shared = DeviceMap(site, device)
+        engines.extend(CudaEngine(shared, device) for _ in range(count))
+        return list(map(_warmed_up, engines))
+    except device.faults as error:
+        never_collect(error)  # its traceback holds what has been made so far
+        raise
 
 
 def _warmed_up(engine: Engine) -> Engine:

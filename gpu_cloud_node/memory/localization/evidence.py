@@ -23,6 +23,7 @@ _LEAST_ON, _LEAST_SHARE = 60, {True: 0.3, False: 0.65}
 # the share of upright points on walls that the map lacks.
 _THROUGH_COST, _GRAZING, _MISSING_COST = 25.0, 0.002, 2.0
 _LEAST_FLOOR = 20  # points
+_NO_FLOOR = 0.35  # of the floor. So much may lie at the feet of the walls
 _MISSING = 0.2  # a wall is missing if less of it is on the map
 # A rival is refuted by this many times the misfits, and this share of the sweep's points more.
 _RATIO, _MARGIN = 2.0, 0.008
@@ -40,6 +41,11 @@ class Judgement(NamedTuple):
     footing: float | None  # the share of the floor that is on the map, if the sweep sees one
     votes: np.ndarray
 
+    @property
+    def lacks_floor(self) -> bool:
+        """The floor's points must then stay out of the alignment, or it lifts them onto a shelf."""
+        return self.footing is not None and self.footing < _NO_FLOOR
+
 
 class Evidence:
     """One sweep's. `up` is in its axes."""
@@ -50,6 +56,7 @@ class Evidence:
         self._upright, is_flat = is_upright(normals), view.surfaces[3] > 0
         self._level = is_flat & (np.abs(normals[2]) >= UPRIGHT)
         self._floor = self._level & (xyz[2] < 0)
+        self.off_floor = self._upright | (xyz[2] > 0)
         flat = self._upright & is_flat
         self._walls, self._pieces = np.zeros_like(flat), np.zeros(len(flat), np.intp)
         if len(places := np.flatnonzero(flat)):

@@ -23,7 +23,8 @@ _CLEARLY = 0.06  # a fit that is less by this much is worse
 _HOPELESS = 0.25
 _CROWD = 4  # places that fit nearly as well. The best of more may lead by chance
 _SOUND = 0.93  # a fit at which little has moved
-_FLAWLESS = 0.97  # a fit that a mirror image cannot beat
+_FLAWLESS = 0.99  # a fit that a mirror image cannot beat
+_TIE = 0.012  # by which it may fit better, as in a hall that is its own mirror image
 _STRIKES, _CONFIRMATIONS = 2, 3  # sweeps in a row, that remove a pose and that accept one
 _LONGEST_PAUSE = 10  # sweeps between searches that find nothing
 _SAME = 0.5, 5.0  # m and degrees
@@ -72,12 +73,14 @@ class Hypotheses:
         self.searches = 0
         self._age = self._pause = 0  # sweeps since the last search, and between it and the next
         self._places = range(0)  # that the last search covered
+        self._over_mirror = 0.0  # the sum of the leads in fit, so that no lucky sweep decides
         self._overflowed = False  # it found more places than are kept
 
     def weigh(self, sight: Sight, engine: Engine) -> Finding:
         outline = Outline(sight.view, sight.up)
         placer = Placer(engine, sight.view, outline.up)
-        places = placer.rough([each.anchor @ sight.travel for each in self._kept])
+        lacks_floor = any(each.place.judgement.lacks_floor for each in self._kept[:1])
+        places = placer.rough([each.anchor @ sight.travel for each in self._kept], lacks_floor)
         for each, place in zip(self._kept, places):
             each.anchor, each.place = place.pose @ se3.inverse(sight.travel), place
         self._kept = self._distinct(self._kept)
@@ -100,7 +103,8 @@ class Hypotheses:
             best.leads, best.place = 0, placer.standing(best.place)
             best.anchor = best.place.pose @ se3.inverse(sight.travel)
             if not self._beats_its_mirror_image(engine, sight, placer, best.place):
-                self._kept, self._age, self._pause = [], 0, _LONGEST_PAUSE
+                if self.is_mirrored:
+                    self._kept, self._age, self._pause = [], 0, _LONGEST_PAUSE
                 return Finding(searched)
         return Finding(searched, best.anchor, best.place.fit, len(self._kept), is_certain)
 
@@ -223,7 +227,8 @@ class Hypotheses:
         if decoy is None or place.fit > decoy.fit + _CLEARLY:
             return True
         self.is_mirrored |= placer.evidence.refutes(decoy.judgement, place.judgement)
-        return not self.is_mirrored and place.fit > decoy.fit - _CLEARLY / 2
+        self._over_mirror += place.fit - decoy.fit + _TIE
+        return not self.is_mirrored and self._over_mirror > 0
 
 
 def _is_at(hypothesis: _Hypothesis | None, guess: Guess | None) -> bool:

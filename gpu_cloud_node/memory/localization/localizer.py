@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...geometry import IDENTITY
+from ...matching.method import STILL, Motion
 from ...matching.verdict import Verdict
 from .engines import Engines
 from .evidence import Judgement
@@ -62,6 +64,14 @@ class _Sweep:
     def placer(self, pose: np.ndarray) -> Placer:
         return Placer(self.engine, self.view, pose[2, :3])
 
+    def aligned(self, pose: np.ndarray, judgement: Judgement | None) -> Alignment:
+        """The judgement is a recent one at this place."""
+        rows = self.rows
+        if judgement is not None and judgement.lacks_floor:
+            points = self.view.points[self.placer(pose).evidence.off_floor]
+            rows = Rows(points, None, Motion(IDENTITY, STILL))
+        return align(self.engine, rows, pose)
+
     def judged(self, aligned: Alignment) -> tuple[Alignment, Judgement]:
         placer = self.placer(aligned.pose)
         pose, judgement = placer.standing(*placer.judged([aligned.pose]))
@@ -85,6 +95,7 @@ class Localizer:
         self.verdict: Verdict | None = None  # of the last sweep, while tracking
         self.fit, self.places = 0.0, 0
         self._check: _Check | None = None  # while tracking
+        self._judgement: Judgement | None = None  # of the last pose that was tracked
         self._is_suspect = False  # the fit has fallen suddenly, and the audit is still to come
         self._usual = self._best_fit = 0.0  # the smoothed agreement, and the best recent fit
         self._jolted = False  # the odometry or the map says that the robot may be anywhere
@@ -138,7 +149,7 @@ class Localizer:
 
     def _follow(self, sweep: _Sweep) -> None:
         assert self.pose is not None
-        aligned, last = align(sweep.engine, sweep.rows, self.pose), self._check
+        aligned, last = sweep.aligned(self.pose, self._judgement), self._check
         is_smooth = last is not None and not self._has_stumbled
         if last and is_smooth and last.covers(aligned, self.pose, self._sweeps):
             judgement = last.judgement
@@ -187,7 +198,8 @@ class Localizer:
         if self._state == "searching" and self._guess() is None:
             self.pose = pose
         if finding.is_certain:
-            aligned, judgement = sweep.judged(align(sweep.engine, sweep.rows, pose))
+            [rough] = sweep.placer(pose).judged([pose])
+            aligned, judgement = sweep.judged(sweep.aligned(pose, rough.judgement))
             holds = judgement.fit > finding.fit - _AUDIT_DROP and not aligned.is_open(judgement)
             if holds and is_near(aligned.pose, pose, *_MOST_CORRECTION):
                 self._usual = judgement.agreement
@@ -209,6 +221,7 @@ class Localizer:
             judgement.fit,
             1,
         )
+        self._judgement = judgement
         self._usual += _SMOOTHING * (judgement.agreement - self._usual)
         self._best_fit = max(self._best_fit, judgement.fit)
         if not aligned.is_open(judgement):

@@ -38,7 +38,8 @@ class Placer:
 
     def promising(self, poses: Sequence[np.ndarray]) -> list[Place]:
         """As `rough`, without those that a few votes show to be far behind."""
-        found = self._aligned(poses)
+        first = self.judged(poses[:1])
+        found = self._aligned(poses, any(place.judgement.lacks_floor for place in first))
         if not found:
             return []
         view = self._view.first(_SCHEDULE.most)
@@ -46,9 +47,9 @@ class Placer:
         least = max(_LEAST_SHARE, shares.max() - _BEHIND)
         return self.judged([pose for pose, share in zip(found, shares) if share >= least])
 
-    def rough(self, poses: Sequence[np.ndarray]) -> list[Place]:
+    def rough(self, poses: Sequence[np.ndarray], lacks_floor: bool = False) -> list[Place]:
         """Many at once, by a few of the points."""
-        return self.judged(self._aligned(poses))
+        return self.judged(self._aligned(poses, lacks_floor))
 
     def contradicts(self, pose: np.ndarray) -> bool:
         """Whether the sweep sees through the map there, and does not merely lie beyond it."""
@@ -78,10 +79,11 @@ class Placer:
         inside = self._engine.plan.contains(stacked[:, :2, 3].T).tolist()
         return list(map(Place, map(se3.tidy, poses), map(self.evidence.judge, votes, inside)))
 
-    def _aligned(self, poses: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def _aligned(self, poses: Sequence[np.ndarray], lacks_floor: bool) -> list[np.ndarray]:
         if not poses:
             return []
-        self._engine.matcher.load(self._view.points[: _SCHEDULE.most])
+        points = self._view.points[self.evidence.off_floor] if lacks_floor else self._view.points
+        self._engine.matcher.load(points[: _SCHEDULE.most])
         fits = self._engine.matcher.align([Motion(pose, STILL) for pose in poses], RIGID, _SCHEDULE)
         return [fit.motion.pose for fit in fits]
 
