@@ -15,7 +15,7 @@ from gpu_cloud_node.tools.simulation import Drive, Lidar, rigid, street, warehou
 EVERY = 8  # a map is made of every eighth sweep
 LEAF = 0.1  # m, of the maps
 LEAST_RANGE = {"kitti": 3.0, "balm": 0.5}  # the real sequences, by their folders' names
-SEED = 100  # the thresholds were chosen on seeds 0 and 1
+SEED = 100
 
 
 class Site(NamedTuple):
