@@ -48,8 +48,7 @@ def test_on_another_day_the_robot_finds_itself_and_feeds_nav2(rig, monkeypatch):
 
     # isort: split
     from geometry_msgs.msg import PoseWithCovarianceStamped
-    from nav_msgs.msg import OccupancyGrid
-    from sensor_msgs.msg import Imu
+    from nav_msgs.msg import OccupancyGrid, Odometry
 
     from test.launch_files.launching import running
     from test.node.harness import LATCHED, stamp
@@ -70,7 +69,8 @@ def test_on_another_day_the_robot_finds_itself_and_feeds_nav2(rig, monkeypatch):
     assert (across[np.abs(y - SOUTH_WALL) < 0.1] == 100).any()
     assert (across[np.abs(y) < 0.5] == 0).all()  # the lane
 
-    poses, imu = rig.listen(PoseWithCovarianceStamped, "/lidar_pose"), rig.listen(Imu, "/imu")
+    poses = rig.listen(PoseWithCovarianceStamped, "/lidar_pose")
+    wheels = rig.listen(Odometry, "/odom")
     costmap = Costmap(rig, "local", recipe("tutorial.md", "StaticLayer"), alone=False)
     with ExitStack() as stack:
         assert LAUNCH[-1] == "&"
@@ -79,11 +79,11 @@ def test_on_another_day_the_robot_finds_itself_and_feeds_nav2(rig, monkeypatch):
         play = stack.enter_context(
             running(rig, [sys.executable, "-m", "gpu_cloud_node", *PLAY[1:]])
         )
-        rig.wait(lambda: imu, "the recording")
+        rig.wait(lambda: wheels, "the recording")
         costmap.activate("costmap")
         rig.wait(lambda: play.poll() == 0 and poses and costmap.messages, "its end")
 
-    at = seconds + (stamp(poses[-1]) - stamp(imu[-1])) / 1e9
+    at = seconds + (stamp(poses[-1]) - stamp(wheels[-1])) / 1e9
     truth = warehouse_robot(seed=1, start=30).lidar.world_from_body(at)[:3, 3]
     place = poses[-1].pose.pose.position
     assert poses[-1].header.frame_id == "map"

@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _drive(robot: Robot, sweeps: int) -> Iterator[tuple[float, str, bytes]]:
-    """Seconds, a topic and a message in CDR. Each sweep is recorded as it ends."""
+    """Seconds, a topic and a message in CDR. A sweep follows the motion that covers it."""
     store, lidar = typestore(False), robot.lidar
     messages = Messages(store.types.__getitem__)
     motion = messages.motion(robot)
@@ -61,7 +61,7 @@ def _drive(robot: Robot, sweeps: int) -> Iterator[tuple[float, str, bytes]]:
     seconds = 0.0
     yield seconds, "/tf_static", store.serialize_cdr(static, TYPES["/tf_static"])
     for index in require("tqdm").trange(sweeps, unit="sweep", disable=None, leave=False):
-        while seconds < (index + 1) / lidar.rate:
+        while seconds < (index + 1) / lidar.rate + 0.5 / robot.rate:
             seconds, topic, msg = next(motion)
             yield seconds, topic, store.serialize_cdr(msg, TYPES[topic])
         yield seconds, "/points", encode("cloud", lidar.sweep(index).cloud, ros1=False)

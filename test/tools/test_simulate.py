@@ -43,7 +43,7 @@ def test_the_wheels_follow_the_truth_and_drift(topics):
 
 def test_the_imu_integrates_to_the_truth(topics):
     mounts = {link.child_frame_id: link.transform for link in topics["/tf_static"][0].transforms}
-    readings = topics["/imu"][:-2]  # up to the last true pose
+    readings = topics["/imu"][:-1]  # up to the last true pose
     rates = np.array([numbers(msg.angular_velocity) for msg in readings])
     forces = np.array([numbers(msg.linear_acceleration) for msg in readings])
     assert forces[:, 2].mean() == pytest.approx(9.81, abs=0.1)
