@@ -123,12 +123,13 @@ class CudaMatcher:
 
         self._prior[:], states = prior.information, block.guesses
         block.struct.units[:] = method.units(self._cell, self._timing.half or 1.0).tolist()
-        poses = np.array([guess.pose for guess in guesses])
-        states["motion"]["pose"][:count] = poses.reshape(count, 16)
-        states["motion"]["twist"][:count] = [guess.twist for guess in guesses]
-        states["origin"][:count] = method.origin_of(poses[:, :3, 3], self._cell)
-        states["moved"][:count], states["slack"][:count] = prior.offset, slack
-        states["steps"][:count], states["steps"][count:] = steps, 0
+        poses, used = np.array([guess.pose for guess in guesses]), states[:count]
+        used["motion"]["pose"] = poses.reshape(count, 16)
+        used["motion"]["twist"] = [guess.twist for guess in guesses]
+        used["origin"] = method.origin_of(poses[:, :3, 3], self._cell)
+        used["moved"], used["slack"], used["steps"] = prior.offset, slack, steps
+        if count < rows:
+            states["steps"][count:] = 0
         with self._device:
             self._start(block, rows, (most, steps, rows), launches)
             self._stream.synchronize()

@@ -5,6 +5,7 @@ import pytest
 
 from gpu_cloud_node.matching import method
 from gpu_cloud_node.matching.cells import Cells
+from gpu_cloud_node.matching.verdict import agreement
 
 QUANTA = 2**method.QUANTUM_BITS
 
@@ -55,3 +56,13 @@ def test_a_full_table_takes_new_cells():
     clutter = np.random.default_rng(0).uniform(1e3, 1e5, (2**18, 3))  # twice the slots, in all
     crowded = filled(slab(0), filled(clutter), 1)
     assert np.array_equal(plane(crowded, 2), plane(filled(slab(0)), 2))
+
+
+def test_the_agreement_is_the_least_share_over_all_directions():
+    for outliers, inliers in np.random.default_rng(0).normal(size=(50, 2, 3, 4)) ** 3:
+        agreed = inliers @ inliers.T
+        offered = agreed + outliers @ outliers.T
+        fit = method.Fit(*[None] * 5, offered, np.kron(np.eye(2), agreed), 0.0, 0, 0, 0)
+        margin = 0.004 * offered.trace() * np.eye(3)
+        least = np.linalg.eigvals(np.linalg.solve(offered + margin, agreed + margin)).real.min()
+        assert agreement(fit) == pytest.approx(least, abs=1e-6)

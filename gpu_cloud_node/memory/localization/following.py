@@ -6,7 +6,7 @@ import numpy as np
 
 from ...geometry import poses as se3
 from ...matching.method import RIGID, Motion, Schedule
-from ...matching.verdict import Verdict, scores, solve
+from ...matching.verdict import Verdict, score, solve
 from .evidence import Judgement
 from .method import CELL, Engine
 from .view import Rows
@@ -39,4 +39,4 @@ def align(engine: Engine, rows: Rows, pose: np.ndarray) -> Alignment:
     guess = Motion(pose @ rows.motion.pose, rows.motion.twist)
     verdict = solve(engine.matcher, guess, RIGID, _SCHEDULE, CELL)
     pose = se3.tidy(verdict.fit.motion.pose @ se3.inverse(rows.motion.pose))
-    return Alignment(pose, verdict, *scores([verdict.fit]))
+    return Alignment(pose, verdict, score(verdict.fit))

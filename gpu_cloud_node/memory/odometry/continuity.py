@@ -4,7 +4,6 @@ Stamps repeat, come late and freeze. The sensor's period is a second opinion, an
 the clouds show decides between the two.
 """
 
-from statistics import fmean, median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -42,8 +41,9 @@ class Clock(NamedTuple):
         stamped = (sweep.stamp_ns - self.stamp_ns) * 1e-9 + middle - self.middle
         intervals, period = self.intervals, self.period
         if intervals:
-            usual = median_low(intervals)
-            period = fmean(each for each in intervals if abs(each - usual) < usual / 2)
+            median = sorted(intervals)[(len(intervals) - 1) // 2]
+            usual = [each for each in intervals if abs(each - median) < median / 2]
+            period = sum(usual) / len(usual)
         if stamped > max(duration / 2, 1e-4):  # sweeps do not overlap
             intervals = (*intervals, stamped)[-_REMEMBERED:]
             period = period if self.intervals else stamped
@@ -72,15 +72,13 @@ class Clock(NamedTuple):
         return self.stamped if is_likely else self.period
 
     def elapsed(self, step: np.ndarray, by_stamps: np.ndarray, twist: np.ndarray) -> float:
-        """The seconds that a step took. `by_stamps` is the step that the stamps would predict."""
-        if self._is_period(self.stamped):
-            return self.stamped
+        """The seconds of an unusual step. `by_stamps` is the step that the stamps would predict."""
         misses = length(step - by_stamps), length(step - twist * self.period)
         if self.is_instant(self.stamped):  # believed only of a sensor that should have moved
             return self.stamped if _CLEARLY * misses[0] < misses[1] else self.period
         # Where clouds are dropped unevenly, the period says little of an interval far from it.
         earlier = self.intervals[:-1]
-        is_regular = 2 * sum(map(self._is_period, earlier)) > len(earlier)
+        is_regular = 2 * sum(map(self.is_period, earlier)) > len(earlier)
         may_be_late = is_regular or self.is_jitter
         is_late = may_be_late and misses[0] > max(_CLEARLY * misses[1], _NOTICEABLE)
         return self.period if is_late else self.stamped
@@ -90,5 +88,5 @@ class Clock(NamedTuple):
         """Whether the stamp is nearer to one period than to none or two."""
         return abs(self.stamped - self.period) < self.period / 2
 
-    def _is_period(self, seconds: float) -> bool:
+    def is_period(self, seconds: float) -> bool:
         return abs(seconds - self.period) <= _JITTER * self.period

@@ -6,11 +6,11 @@ import numpy as np
 
 from ...geometry import poses
 from ...matching.method import RIGID, Prior, Schedule
-from ...matching.verdict import Verdict, scores, solve
+from ...matching.verdict import Verdict, score, solve
 from .local_map import LocalMap
-from .sweep import Course, State, Sweep, between, filled
+from .sweep import NO_AID, Course, State, Sweep, between, filled
 
-MATCHED = Schedule(2048)  # samples of a sweep
+MATCHED = Schedule(2048, steps=20)  # samples of a sweep
 # Of the information. A corridor leaves under 0.0007 along itself, and a narrow real sensor that
 # faces a wall still has 0.0017.
 _WEAK_SHARE = 0.001
@@ -18,6 +18,7 @@ _WEAK_SHARE = 0.001
 _STEADY = np.repeat([0.02, 0.03], 3)
 _GUIDED = np.repeat([0.005, 0.03], 3)  # where the aid has measured the path
 _FREE = np.repeat([0.3, 1.5], 3)  # where the step says nothing of it, as after a gap
+_OF_POSE, _OF_TWIST = np.eye(12)[:6], np.eye(12)[6:]
 
 
 class Match(NamedTuple):
@@ -37,17 +38,19 @@ class Guess(NamedTuple):
     ) -> "Guess":
         """The aid's step from `last`. What the aid lacks, `twist` fills in for `seconds`."""
         course, aid = Course.of(sweep), sweep.aid
+        if aid is NO_AID:
+            state = State(sweep, course, last.pose @ poses.exp(twist * seconds), twist)
+            return cls(state, Prior(_tied(_STEADY if rate else _FREE, rate)), rate)
         if rate:
             twist = filled(aid.step * rate, twist)
-        pose = last.pose @ poses.exp(filled(aid.step, filled(course.measured, twist) * seconds))
-        spread = np.where(np.isnan(course.measured), _STEADY if rate else _FREE, _GUIDED)
-        rows = np.hstack([np.eye(6) * -rate, np.eye(6)]) / spread[:, None]
-        information = rows.T @ rows
+        twist = filled(course.measured, twist)
+        pose = last.pose @ poses.exp(filled(aid.step, twist * seconds))
+        unguided = _STEADY if rate else _FREE
+        information = _tied(np.where(np.isnan(course.measured), unguided, _GUIDED), rate)
         # The aid measures a step, so its pose is no surer than the last one.
         variances = aid.deviation**2 + last.covariance.diagonal()
         information[:6, :6] += np.diag(np.where(np.isnan(aid.step), 0.0, 1 / variances))
-        state = State(sweep, course, pose, filled(course.measured, twist))
-        return cls(state, Prior(information), rate)
+        return cls(State(sweep, course, pose, twist), Prior(information), rate)
 
     def rigid(self) -> "Guess":
         """The same, with the twist held."""
@@ -65,4 +68,10 @@ class Guess(NamedTuple):
         verdict = solve(
             to.load(state), state.motion, prior, MATCHED._replace(slack=slack), to.cell, _WEAK_SHARE
         )
-        return Match(state.moved_to(verdict.fit.motion), verdict, scores([verdict.fit])[0])
+        return Match(state.moved_to(verdict.fit.motion), verdict, score(verdict.fit))
+
+
+def _tied(spread: np.ndarray, rate: float) -> np.ndarray:
+    """The information that the twist changes by `rate` times the pose, give or take `spread`."""
+    rows = (_OF_TWIST - rate * _OF_POSE) / spread[:, None]
+    return rows.T @ rows

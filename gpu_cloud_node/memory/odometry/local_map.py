@@ -1,11 +1,13 @@
 """The map of the latest sweeps, on whichever device there is."""
 
+import math
+
 from ...backends.device import Device, Resident
 from ...matching import make_matcher
 from ...matching.method import RIGID, Caution, Matcher, Schedule
-from ...matching.verdict import scores
+from ...matching.verdict import score
 from ...stages.sample import MOST_SAMPLES
-from .sweep import State, between, length
+from .sweep import State
 
 # Samples of a sweep that go in: as many as there are at first, and later enough to keep it filled.
 FIRST_MAPPED, LATER_MAPPED = MOST_SAMPLES, 8192
@@ -45,16 +47,18 @@ class LocalMap:
         self.last, self.sweeps, self.usual = state, 1, 0.0
         self._refill()
 
-    def add(self, state: State, score: float) -> None:
+    def add(self, state: State, scored: float) -> None:
         assert self.last is not None
-        travelled = self._travelled + length(between(self.last.pose, state.pose), 0.0)
+        travelled = self._travelled + math.dist(
+            *(s.pose[:3, 3].tolist() for s in (self.last, state))
+        )
         if travelled < _LAST_EPOCH * self.cell:
             self._insert(self.load(state), state, travelled, LATER_MAPPED)
             self.last = state
         else:
             self.last = state
             self._refill()
-        self.usual += (score - self.usual) * (_FOLLOWS if self.usual else 1.0)
+        self.usual += (scored - self.usual) * (_FOLLOWS if self.usual else 1.0)
         self.sweeps += 1
 
     def forget(self) -> None:
@@ -74,7 +78,7 @@ class LocalMap:
             self.cell = self.least_cell * coarseness
             matcher.clear(self.cell)
             self._insert(matcher, last, 0.0, FIRST_MAPPED)
-            if scores(matcher.align([last.motion], RIGID, PROBE))[0] >= GOOD:
+            if score(matcher.align([last.motion], RIGID, PROBE)[0]) >= GOOD:
                 break
 
     def _insert(self, matcher: Matcher, state: State, travelled: float, most: int) -> None:

@@ -112,7 +112,7 @@ class Locator:
         last, clock, mapped = self._last.state, self._clock, within.last
         assert mapped is not None
         sweep, elapsed = match.state.sweep, self._seconds
-        if not last.lost:
+        if not last.lost and not clock.is_period(clock.stamped):
             by_stamps = filled(sweep.aid.step, last.twist * clock.stamped)
             elapsed = clock.elapsed(between(last.pose, match.state.pose), by_stamps, last.twist)
         if elapsed != clock.stamped:

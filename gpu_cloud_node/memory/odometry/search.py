@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from itertools import combinations, product
 
 import numpy as np
+from numpy.random import default_rng
 
 from ...geometry import exp_twist
 from ...matching.method import RIGID, Motion, Schedule
-from ...matching.verdict import scores
+from ...matching.verdict import score
 from ...stages.sample import sample
 from .guess import Guess, Match
 from .local_map import GOOD, LocalMap
@@ -41,8 +42,8 @@ _SCATTERED = 60
 _LONG = 1.0  # s
 
 
-def is_usual(score: float, within: LocalMap) -> bool:
-    return score >= max(_DROP * (within.usual or _FIRST), GOOD)
+def is_usual(scored: float, within: LocalMap) -> bool:
+    return scored >= max(_DROP * (within.usual or _FIRST), GOOD)
 
 
 class Search:
@@ -54,7 +55,7 @@ class Search:
         self.guesses = 0  # that it has tried
         points = guess.state.sweep.points
         ranges = np.linalg.norm(points[sample(len(points), 255), :3].astype(float), axis=1)
-        self._arm = max(float(np.median(ranges[np.isfinite(ranges)])), within.cell)
+        self._arm = max(float(np.sort(np.nan_to_num(ranges))[len(ranges) // 2]), within.cell)
         turn = min(_TURN * within.cell / self._arm, _MOST_TURN)
         self._spacing = np.repeat([turn, min(_SHIFT * within.cell, self._arm / 3)], 3)
 
@@ -80,7 +81,7 @@ class Search:
 
     def _scattered(self, losses: int) -> np.ndarray:
         """Any turn about one axis, mostly z, and a shift across it that grows with the losses."""
-        random = np.random.default_rng(losses)
+        random = default_rng(losses)
         turns, places = np.zeros((2, _SCATTERED, 6))
         rows, axes = np.arange(_SCATTERED), random.choice(3, _SCATTERED, p=(0.1, 0.1, 0.8))
         evenly = (random.permutation(_SCATTERED) + random.random()) * 2 / _SCATTERED - 1
@@ -94,10 +95,10 @@ class Search:
         twist = state.motion.twist
         fits = self._map.load(state).align([Motion(pose, twist) for pose in starts], RIGID, ROUGH)
         self.guesses += len(fits)
-        ranked = sorted(zip(scores(fits), fits), key=lambda each: -each[0])
+        ranked = sorted(zip(map(score, fits), fits), key=lambda each: -each[0])
         tried: list[np.ndarray] = []
-        for score, (motion, *_) in ranked:
-            if score <= _PROMISING * self._best or len(tried) == _FINALISTS:
+        for scored, (motion, *_) in ranked:
+            if scored <= _PROMISING * self._best or len(tried) == _FINALISTS:
                 break
             known = [*tried, *(match.state.pose for match in self._found)]
             if not any(self._are_same(pose, motion.pose) for pose in known):

@@ -3,6 +3,7 @@
 All is of the cloud's frame. Twists and other 6-vectors have the rotation first.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -122,5 +123,5 @@ def between(earlier: np.ndarray, later: np.ndarray) -> np.ndarray:
 
 def length(step: np.ndarray, arm: float = 10.0) -> float:
     """About how far the step moves a point that lies `arm` metres away."""
-    turn, move = step[:3], step[3:]
-    return float(arm * (turn @ turn) ** 0.5 + (move @ move) ** 0.5)
+    x, y, z, *move = step.tolist()
+    return arm * math.hypot(x, y, z) + math.hypot(*move)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...matching.verdict import agreements
+from ...matching.verdict import agreement
 from .guess import Match
 from .sweep import UNKNOWN, State
 
@@ -19,26 +19,24 @@ _AGREES = 0.85  # a sweep that agrees less is skewed, and these errors grow with
 
 def with_covariances(match: Match, step: np.ndarray, seconds: float, cell: float) -> State:
     """`step` is the motion since the last match, which took `seconds`."""
-    verdict = match.verdict
-    information = verdict.fit.hessian + verdict.prior + _LEAST_INFORMATION
-    fitted = np.linalg.inv(information) * _OVERCONFIDENCE
-    fitted = (fitted + fitted.T) / 2
-    sizes = _squares(step)
-    least = np.square([_LEAST_TURN, _LEAST_SHIFT * cell]) + _OF_STEP**2 * sizes
-    least *= max(_AGREES / max(agreements([verdict.fit])[0], 0.1), 1.0) ** 4
-    floor = np.diag(least.repeat(3))
-    # Along an open direction the pose is the guess, which may miss by all of its step.
-    open_ = verdict.weak @ verdict.weak.T * max(sizes[1], 1.0)
+    state, verdict = match.state, match.verdict
+    fitted = np.linalg.inv(verdict.fit.hessian + verdict.prior + _LEAST_INFORMATION)
+    covariance = (fitted + fitted.T) * (_OVERCONFIDENCE / 2)
+    skewed = max(_AGREES / max(agreement(verdict.fit), 0.1), 1.0) ** 4
+    turned, moved = _squares(step)
+    turn = (_LEAST_TURN**2 + _OF_STEP**2 * turned) * skewed
+    shift = ((_LEAST_SHIFT * cell) ** 2 + _OF_STEP**2 * moved) * skewed
     # A twist that is unlike the step's has changed lately, and maybe during the sweep.
-    change = np.where(np.isnan(match.state.course.measured), match.state.twist - step / seconds, 0)
-    turn, shift = _squares(_OF_CHANGE * change)
-    unsteady = np.diag(np.repeat([turn, shift + turn * _ARM**2], 3))
-    return match.state._replace(
-        covariance=fitted[:6, :6] + floor + open_,
-        twist_covariance=fitted[6:, 6:] + 2 * floor / seconds**2 + unsteady + open_,
-    )
+    change = (state.twist - step / seconds) * np.isnan(state.course.measured)
+    spin, speed = _squares(_OF_CHANGE * change)
+    spin, speed = spin + 2 * turn / seconds**2, speed + spin * _ARM**2 + 2 * shift / seconds**2
+    covariance.flat[::13] += [turn] * 3 + [shift] * 3 + [spin] * 3 + [speed] * 3
+    if verdict.weak.size:  # along these the pose is the guess, which may miss by all of its step
+        covariance += np.kron(np.eye(2), verdict.weak @ verdict.weak.T * max(moved, 1.0))
+    return state._replace(covariance=covariance[:6, :6], twist_covariance=covariance[6:, 6:])
 
 
-def _squares(vector: np.ndarray) -> np.ndarray:
+def _squares(vector: np.ndarray) -> tuple[float, float]:
     """The squared lengths of its turn and of its shift."""
-    return (vector * vector).reshape(2, 3).sum(axis=1)
+    x, y, z, u, v, w = vector.tolist()
+    return x * x + y * y + z * z, u * u + v * v + w * w
