@@ -21,14 +21,14 @@ SETTLED = 20  # sweeps
 def drives(lap: int) -> Iterator[tuple[str, Robot, range, list[list[str]]]]:
     """A name, the robot, its sweeps, and the sets of aids to try."""
     robot = warehouse_robot()
-    yield "A lap on wheels", robot, range(lap), [[], ["odom"], ["imu"], ["odom", "imu"]]
+    yield "On wheels", robot, range(lap), [[], ["odom"], ["imu"], ["odom", "imu"]]
     legs = replace(robot.lidar, sway=trot(0.5), beams=16, fov_deg=(-15, 15))
     yield "A trot, 16 beams", Robot(legs, rate=200, gyro_bias=POOR_GYRO), range(200), [[], ["imu"]]
     mount = rigid((0, 0, 1.4), (0.1, 0.3, 0))
     hand = replace(robot.lidar, path=Arc(1), sway=hand_held(0.5), body=None, body_from_sensor=mount)
     held = Robot(hand, rigid((0.03, 0.04, 1.37)), 200, POOR_GYRO)
-    yield "Hand-held, from rest", held, range(200), [[], ["imu"]]
-    yield "Hand-held, started in full swing", held, range(20, 200), [["imu"]]
+    yield "Hand-held, from rest", held, range(80), [[], ["imu"]]
+    yield "Hand-held, started in full swing", held, range(20, 100), [["imu"]]
 
 
 def degrees(turns: np.ndarray) -> np.ndarray:
@@ -39,12 +39,15 @@ def degrees(turns: np.ndarray) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", default="auto", choices=("auto", "cuda", "numpy"))
-    parser.add_argument("--lap", type=int, default=720, help="sweeps of the drive on wheels")
+    parser.add_argument("--lap", type=int, default=250, help="sweeps of the drive on wheels")
+    parser.add_argument("--only", default="", help="the drives whose names start with this")
     args = parser.parse_args()
     logging.disable(logging.WARNING)
     print("| Drive | Aids | cm | Turn, ° | Up, ° | Sweeps with a warning | Median ms |")
     print("|---" * 7 + "|")
     for name, robot, indices, sets in drives(args.lap):
+        if not name.startswith(args.only):
+            continue
         sweeps = [robot.lidar.sweep(index) for index in indices]
         truth = np.array([sweep.world_from_sensor for sweep in sweeps])
         imu, wheels = robot.tracks(indices.stop / robot.lidar.rate + 0.1)

@@ -76,6 +76,17 @@ def test_the_pose_is_carried_on_beyond_the_last_sweep(backend, aids):
     np.testing.assert_allclose(ahead.twist, np.roll(twist, 3), atol=0.3)
 
 
+def test_no_pose_is_carried_on_from_a_first_sweep_of_unknown_speed(backend):
+    options = {"motion": ROLLING.wheels, "body_from_sensor": MOUNT}
+    with Pipeline({"backend": backend, "deskew.source": "lidar", "odometry.aids": ["odom"]}) as p:
+        p.process(ROLLING.sweep(0).cloud)
+        assert p.odometry_at(ROLLING.lidar.stamp_ns(0.15), **options) is None
+        p.process(ROLLING.sweep(1).cloud, **options)
+        ahead = p.odometry_at(ROLLING.lidar.stamp_ns(0.25), **options)
+    truth = np.linalg.solve(*ROLLING.lidar.world_from_sensor(np.array([0.0, 0.25])))
+    assert_near(ahead.pose, truth, 0.02, 0.3)
+
+
 @pytest.mark.parametrize("values", [{}, {"odometry.planar": True}, {"odometry.aids": ["imu"]}])
 def test_an_output_in_the_fixed_frame_is_made_from_its_own_frames_pose(backend, values):
     values = {"backend": backend, "deskew.source": "lidar", "odometry.base_frame": "base", **values}

@@ -99,6 +99,8 @@ class Journey:
         state, tracked = self.state, self._tracked
         if state is None or tracked is None or self._placement is None or not state.timely:
             return []
+        if not state.time and state.sweep.middle and np.isnan(state.course.measured).any():
+            return []  # the first sweep's middle is not known before its velocity is
         ends = np.array([(stamp_ns - state.sweep.middle_ns) * 1e-9 for stamp_ns in stamps_ns])
         times = Times.of(state.sweep.middle_ns, np.append(ends - _TWIST_SPAN, ends), ends[-1])
         forecast = self._guide.forecast(feeds, self.mount, times, state, self._max_gap, False)

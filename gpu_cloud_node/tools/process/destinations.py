@@ -91,7 +91,7 @@ class TopicPlan:
                 raise ToolError(f"the topic {topic} is taken, and is no TF; name another with --tf")
             return known[0]
         new = retyped(self.inputs[0], topic, msgtype, ros1)
-        default = {"latching": None} if ros1 else {"offered_qos_profiles": []}
+        default: dict[str, Any] = {"latching": None} if ros1 else {"offered_qos_profiles": []}
         return new._replace(ext=new.ext._replace(**default))
 
     def _take(self, name: str, option: str = "--output-namespace", given: str | None = None) -> str:
