@@ -1,4 +1,7 @@
-"""Runs the node as a process: signals, the executor and the exit status."""
+"""Runs the node as a process: signals, the executor and the exit status.
+
+A signal that comes while Python is still loading the package ends it as it ends any Python program.
+"""
 
 import gc
 import os

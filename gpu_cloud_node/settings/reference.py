@@ -1,5 +1,6 @@
 """Prints docs/parameters.md, or with `--yaml` config/default.yaml."""
 
+import re
 import sys
 import textwrap
 from typing import Any
@@ -21,14 +22,23 @@ MOST_NEEDED = (
     "odometry.enabled",
     "localization.map",
 )
+# The page's tables, by the start of the names in each.
+_TABLES = {
+    "Inputs and motion": ("merge", "depth", "deskew", "transform"),
+    "Which points stay": ("filter", "crop", "voxel", "outliers", "ground"),
+    "Outputs": ("outputs", "output", "fields", "normals", "scan", "grid"),
+    "Odometry and localisation": ("odometry", "registration", "localization"),
+    "The GPU and the node": ("backend", "cuda", "transport", "lifecycle", "health"),
+}
+# The words of `Parameter.accepts` that a table can do without.
+_FILLER = re.compile(r"^(a number from|one of|a list of|a(?= whole)) |(?<=whole) number| different")
 _INTRODUCTION = """\
 # Parameters
 
 <!-- Generated: python -m gpu_cloud_node.settings.reference > docs/parameters.md -->
 
-Look a setting up here. **Most people need only the twelve marked ★.** The node, the library and the
-command line take the same parameters, nested or dotted, and the defaults drop nothing valid.
-[Results](results.md) says exactly what each stage does.
+You want to look a setting up. **Most people need only the twelve marked ★.** The node, the library
+and the tools take the same parameters, nested or dotted, and the defaults drop nothing valid.
 
 ```yaml
 /**:
@@ -40,13 +50,13 @@ command line take the same parameters, nested or dotted, and the defaults drop n
       body: {min: [-1.0, -0.5, -1.0], max: [1.0, 0.5, 0.2], invert: true}
 ```
 
-- `ros2 param set /gpu_cloud voxel.leaf_size 0.5` applies between two frames. An invalid value is
-  refused by name, and the old one stays.
-- A whole number serves where a decimal is expected, and a mode's name may have any letter case.
-- ROS has no empty list: write `[""]`. Quote a name that YAML reads as a boolean or a number,
-  such as `"off"`, `"y"` or `"1"`.
-- Files are read as ROS reads them: `010` is octal, and aliases (`*name`) are refused.
-- An unknown key is a warning that gives the likely name.
+- All but `lifecycle.managed` change live: `ros2 param set /gpu_cloud voxel.leaf_size 0.5` applies
+  between two frames. An invalid value is refused with the reason, and the old one stays.
+- A box, a field or an output takes effect once its list names it. You can set it up before that.
+- An unknown key is a warning that gives the likely name, and is refused live.
+- `100` serves for `100.0`, and a mode's name may have any letter case.
+- Files are read as ROS reads them: `010` is octal, aliases (`*name`) are refused, and an empty list
+  is `[""]`. Quote a name that YAML reads as a boolean or a number, such as `"y"` or `"1"`.
 """
 _YAML_INTRODUCTION = """\
 # Every setting at its default. The defaults drop nothing valid. Keep only the lines you change.
@@ -56,13 +66,14 @@ _YAML_INTRODUCTION = """\
 
 
 def reference() -> str:
-    lines = [_INTRODUCTION]
-    for section, parameters in _sections().items():
-        lines += [f"## {section}", "", "| Name | Default | Values | Meaning |", "|---|---|---|---|"]
+    lines, sections = [_INTRODUCTION], _sections()
+    for title, names in _TABLES.items():
+        lines += [f"## {title}", "", "| Name | Default | Values | Meaning |", "|---|---|---|---|"]
         lines += [
             f"| `{p.name}`{' ★' * (p.name in MOST_NEEDED)} | `{_as_yaml(p.default)}` "
-            f"| {p.accepts} | {p.description} |"
-            for p in parameters
+            f"| {_FILLER.sub('', p.accepts).replace(' from', ',')} | {p.description} |"
+            for name in names
+            for p in sections[name]
         ]
         lines.append("")
     return "\n".join(lines)

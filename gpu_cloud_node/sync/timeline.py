@@ -17,8 +17,9 @@ _IN_A_ROW = 4  # arrivals in order that show a sample ahead of them to have a wr
 class Timeline(Generic[Value]):
     """Samples may come in any order, and are forgotten in the order in which they came.
 
-    One that came before the four samples that precede it in time is discarded. When the samples
-    and the clouds both go back by more than a second, as a looping bag's do, the later ones go.
+    A sample that came before the four that precede it in time has a wrong stamp, and is discarded.
+    When the samples and the clouds both go back by more than `JUMP_NS`, the later samples are
+    forgotten, so a looping bag needs no /clock.
 
     `trim` leaves at least `least` of them, and there are never more than `most`.
     """

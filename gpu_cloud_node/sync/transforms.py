@@ -1,4 +1,9 @@
-"""A tree of frames over time. It answers as tf2's buffer does, but outlives a wrong stamp."""
+"""A tree of frames over time. It answers as tf2's buffer does, but outlives a wrong stamp.
+
+The answers are those of Jazzy's tf2 to the last bit on x86-64; another build of tf2 may round
+differently. Nothing is interpolated across more than 10 s, and a stamp of 0 is a time like any
+other, not "the latest". A leading slash in a frame's name is ignored.
+"""
 
 import math
 from collections.abc import Sequence

@@ -62,7 +62,10 @@ class _Sensor(Generic[Item]):
         return len(self.queue) > 1 and self.queue[1][0].start_ns < self.head.start_ns - JUMP_NS
 
     def has_spoken(self, first_ns: int) -> bool:
-        """Whether a waiting cloud settles its part in this frame. A lone leap may be a stray."""
+        """Whether a waiting cloud settles its part in this frame.
+
+        One stamp far from the last may be a bad message, so wait for a second that confirms it.
+        """
         if len(self.queue) != 1 or not self.gone:
             return bool(self.queue)
         leap_ns = self.head.start_ns - max(first_ns, self.gone[-1].start_ns)
@@ -97,7 +100,9 @@ class MergeWindow(Generic[Item]):
     """Groups by when the sweeps began, so the order in which they arrive does not matter.
 
     A frame is the earliest waiting cloud and the next cloud of each other input, if that began
-    near enough. It waits for an input until `window` seconds after that input's cloud is due.
+    near enough. It waits for an input until `window` seconds after that input's cloud is due,
+    going by the sensor's own rate and delay. For a sensor that has fallen silent, the window counts
+    from the frame's first cloud. A slower sensor is neither awaited nor missed between its sweeps.
     """
 
     def __init__(self, inputs: int, window: float) -> None:

@@ -1,4 +1,5 @@
 from gpu_cloud_node import Settings
+from gpu_cloud_node.settings.definitions import PARAMETERS
 from gpu_cloud_node.settings.reference import reference
 from test.support import ROOT
 
@@ -13,3 +14,7 @@ def test_its_example_loads_without_warnings(tmp_path):
     path.write_text(reference().split("```")[1].removeprefix("yaml"))
     settings = Settings.from_yaml(path)
     assert settings["crop.body.invert"] and not settings.warnings
+
+
+def test_it_lists_every_parameter():
+    assert [name for name in PARAMETERS if f"| `{name}`" not in reference()] == []

@@ -35,5 +35,5 @@ def test_a_turned_box_with_an_open_side():
     assert np.nanmin(heights) == 1 and side.get_ylim()[1] < np.nanmax(heights) < np.inf
 
 
-def test_the_picture_of_the_readme_is_small():
-    assert (ROOT / "docs/before_after.png").stat().st_size < 300_000
+def test_the_manuals_pictures_are_small():
+    assert max(path.stat().st_size for path in ROOT.glob("docs/*.png")) < 300_000

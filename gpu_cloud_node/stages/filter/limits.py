@@ -1,4 +1,8 @@
-"""A limit on one field's value, or on some of its bits."""
+"""A limit on one field's value, or on some of its bits.
+
+With a mask, the limits apply to `value & mask` as an unsigned integer. A mask on a float field, or
+with bits that the field lacks, is an error.
+"""
 
 import math
 from typing import NamedTuple

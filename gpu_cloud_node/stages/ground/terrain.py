@@ -1,4 +1,10 @@
-"""Ground that follows the terrain. terrain.cu is the same on CUDA, and docs/ground.md explains."""
+"""Ground that follows the terrain. terrain.cu is the same on CUDA.
+
+It takes the lowest point in each cell of a polar grid, and finds the floor's plane among them. It
+links neighbours that differ by a small step, or by a slope that is seen at either end. Rough ground
+may climb only 20%, which tells stairs from a bank. A bending surface is fitted to all that links to
+the floor.
+"""
 
 import ctypes
 from collections.abc import Callable

@@ -1,4 +1,10 @@
-"""A normal and a curvature for each point, from its nearest points, as PCL's NormalEstimation."""
+"""A normal and a curvature for each point, from its nearest points, as PCL's NormalEstimation.
+
+The neighbours include the point itself, or are all points where there are fewer. Of equally near
+ones the earlier in the input is taken, so `output.order` changes no normal. Points on a line have a
+zero normal and a linearity of 1; points in one spot have all zeros. An input's float32 field of the
+same name is overwritten in place, and only an organised cloud's holes are NaN.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""PCL's RadiusOutlierRemoval and StatisticalOutlierRemoval."""
+"""PCL's RadiusOutlierRemoval and StatisticalOutlierRemoval.
+
+The first keeps a point with at least `min_neighbors` others within `radius`. The second keeps one
+whose mean distance to its `mean_k` nearest others is at most the cloud's mean of that, plus
+`stddev` sample standard deviations.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""Where a scan's beams point, and the scan itself."""
+"""Where a scan's beams point, and the scan itself.
+
+On a full circle, a last beam that would repeat the first is left out. A point on the edge between
+two beams counts for both, across ±π too.
+"""
 
 import math
 from dataclasses import dataclass

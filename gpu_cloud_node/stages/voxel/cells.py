@@ -40,7 +40,7 @@ def grid_struct(graph: Graph, datatype: int) -> Any:
 
 
 def cells_of(xyz: np.ndarray, leaf: Leaf, datatype: int) -> np.ndarray:
-    """PCL's rule, in the coordinates' own type."""
+    """PCL's rule, in the coordinates' own type. Dividing by the leaf would give other cells."""
     cells = xyz * np.array(grid(leaf, datatype)[0], xyz.dtype)[:, None]
     return np.floor(cells, out=cells)
 

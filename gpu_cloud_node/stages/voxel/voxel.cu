@@ -1,4 +1,5 @@
-// One point for each occupied cell, by hashing.
+// One point for each occupied cell, by hashing. A slot holds a point's number, and comparing that
+// point's cell gives 96-bit keys with 32-bit atomics. `atomicMin` leaves the first point there.
 
 const u32 EMPTY = 0xffffffffu;
 
