@@ -48,6 +48,14 @@ class Routes:
         self._gids = publishers.gids
         self._start_over()
 
+    def _start_over(self) -> None:
+        """What was learnt of other publishers says nothing of these."""
+        self._only_udp: bool | None = None  # set once one way has been given up
+        self._proven = False  # whether the wanted route has delivered
+        self._changed = monotonic()  # of the wanted route, or of the publishers
+        self._missed = math.inf  # since when the wanted route owes a message
+        self._heard = self._period = self._tried = 0.0
+
     @property
     def gave_up(self) -> bool:
         """Whether the wanted route goes the other way than the publishers suggest."""
@@ -107,14 +115,6 @@ class Routes:
 
     def close(self) -> None:
         self._close(*self.open)
-
-    def _start_over(self) -> None:
-        """What was learnt of other publishers says nothing of these."""
-        self._only_udp: bool | None = None  # set once one way has been given up
-        self._proven = False  # whether the wanted route has delivered
-        self._changed = monotonic()  # of the wanted route, or of the publishers
-        self._missed = math.inf  # since when the wanted route owes a message
-        self._heard = self._period = self._tried = 0.0
 
     def _add(self, route: Route) -> None:
         if route not in self.open:
