@@ -27,6 +27,12 @@ class Inputs(NamedTuple):
     layouts: Layouts
     merged: bool
 
+    @property
+    def only_cameras(self) -> bool:
+        """Whether an input is absent, and those that are here see too little to stand in for it."""
+        scans = self.scans.values()
+        return len(scans) < len(self.layouts) and all(scan.cloud.of_camera for scan in scans)
+
 
 class Request(NamedTuple):
     """What the caller wants of an output, beyond its cloud."""
@@ -163,6 +169,7 @@ class Job(NamedTuple):
     branches: list[BranchJob]
     has_depth: bool = False  # whether an input is a depth image
     edge_angle: float = 0.0  # `depth.edge_angle`
+    only_cameras: bool = False  # as in `Inputs`
 
 
 def sensor_positions(job: Job, branch_job: BranchJob) -> np.ndarray:

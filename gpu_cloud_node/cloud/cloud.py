@@ -64,6 +64,11 @@ class Cloud:
         return self.width * self.layout.point_step
 
     @property
+    def of_camera(self) -> bool:
+        """A camera's own cloud is known by its optical frame."""
+        return self.is_depth or "optical" in self.frame_id.lower()
+
+    @property
     def payload(self) -> np.ndarray:
         """The bytes to upload."""
         return self.data

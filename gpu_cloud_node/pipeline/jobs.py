@@ -76,7 +76,7 @@ class Planner:
                 branches.append(output.prepare(branch, frame, stamp_ns, front))
             except CloudError as error:
                 frame.errors[output.name] = error.with_traceback(None)  # it holds the clouds
-        depth = has_depth, self._edge_angle
+        depth = has_depth, self._edge_angle, merged and inputs.only_cameras
         return Job(list(scans.values()), points, self.front, front_values, branches, *depth)
 
     def trial_job(self) -> Job:

@@ -111,6 +111,18 @@ def test_the_other_stages_and_a_merge_come_first(run):
     assert result.scan.ranges.tolist() == [7, inf, 2, inf]
 
 
+def test_a_camera_between_sweeps_calls_no_beam_clear(run):
+    settings = {**SCAN, "scan.angle_increment": pi / 2, "transform.target_frame": "base"}
+    lidar = Scan(Cloud.from_numpy(points([(0, 3, 0)])), np.eye(4))
+    depth = Cloud.from_depth(np.full((1, 1), 2000, np.uint16), np.eye(3))
+    for cloud in (depth, Cloud.from_numpy(depth.xyz(), 0, "camera_optical_frame")):
+        camera = Scan(cloud, rigid((0, 0, 0), (0, pi / 2, 0)))
+        assert run.merge([camera, lidar], settings).scan.ranges.tolist() == [inf, inf, 2, 3]
+        between = run.call("merge", [camera, None]).scan.ranges
+        np.testing.assert_array_equal(between, [np.nan, np.nan, 2, np.nan])
+        assert run.call("merge", [None, lidar]).scan.ranges.tolist() == [inf, inf, inf, 3]
+
+
 @pytest.mark.parametrize(
     ("scan", "blank"),
     [({}, inf), ({"use_inf": False}, 21), ({"use_inf": False, "inf_epsilon": 0.5}, 20.5)],

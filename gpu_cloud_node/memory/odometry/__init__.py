@@ -19,6 +19,7 @@ from ..base import Call, Declaration, Memory
 from ..frame import Frame
 from . import deskew, parameters
 from .aids import Forecast, GivenFeeds
+from .cameras import Cameras
 from .journey import Journey
 from .mounts import Mounts
 from .odometry import Odometry
@@ -43,6 +44,7 @@ class LidarOdometry(Memory):
         "odometry.searches": "poses searched for, as the first guess was in doubt",
         "odometry.lost": "poses guessed, as tracking was lost",
         "odometry.resets": "restarts of odometry at identity",
+        "odometry.between_sweeps": "frames of only cameras, which the odometry does not match",
         "odometry.dropped": "poses left out, as TF lacks odometry.base_frame",
         **{f"odometry.{aid}_unused": f"poses without the {aid} aid" for aid in parameters.AIDS},
     }
@@ -73,7 +75,8 @@ class LidarOdometry(Memory):
         self._tracker = Tracker(declared.settings["registration.cell_size"], device)
         self._journey = Journey(declared.settings)
         self._former: deque[Journey] = deque(maxlen=2)  # the tracker takes back a stray's reset
-        self._given = GivenFeeds()
+        self._given, self._cameras = GivenFeeds(), Cameras()
+        self._is_between = False  # whether this frame lies between sweeps, and is not matched
         self._forecast: Forecast | None = None  # where deskew has needed it before the stages
         self._carried_ns: int | None = None  # the stamp of the last pose between sweeps
         self._counted_resets = 0
@@ -90,7 +93,9 @@ class LidarOdometry(Memory):
             return
         stamp_ns = min(scan.cloud.stamp_ns for scan in scans.values())
         self._tracker.max_gap = settings["odometry.max_gap"]
-        self._tracker.expect(stamp_ns, self._mounts.frame_id)
+        self._is_between = self._cameras.are_between_sweeps(frame.inputs, stamp_ns)
+        if not self._is_between:
+            self._tracker.expect(stamp_ns, self._mounts.frame_id)
         self._follow_resets()
         self._take_feeds(frame)
         if self.declared.moves_points:
@@ -99,6 +104,11 @@ class LidarOdometry(Memory):
     def update(self, frame: Frame) -> None:
         job, journey = frame.jobs.get(self.declared.output), self._journey
         if job is None:
+            return
+        if self._is_between:
+            frame.counts["odometry.between_sweeps"] = 1
+            if base := journey.coast(job.stamp_ns, job.frame_id):
+                self._place_sensors(frame, base)
             return
         samples: Samples = job.outcome.for_memory["samples"]
         sweep = Sweep(
@@ -230,7 +240,6 @@ class LidarOdometry(Memory):
             frame.warnings["odometry"] = f"the odometry {_LOST if odometry.lost else _OPEN}"
 
     def _give_pose(self, frame: Frame, base: Odometry) -> None:
-        """The base's pose goes out, and the sensors' poses serve the outputs in the fixed frame."""
         if base.frame_id == base.fixed_frame and base.frame_id:
             frame.warnings["odometry frame"] = (
                 f"the clouds are in odometry.frame {base.frame_id!r} already, so the odometry sees "
@@ -239,6 +248,10 @@ class LidarOdometry(Memory):
         # Stamps never go back. Where later poses have gone out, the next of those carries it on.
         if self._carried_ns is None or not self.declared.rate or base.stamp_ns > self._carried_ns:
             frame.products += self._products(base)
+        self._place_sensors(frame, base)
+
+    def _place_sensors(self, frame: Frame, base: Odometry) -> None:
+        """Their poses serve the outputs in the fixed frame."""
         if not base.lost:
             fixed_from_output = self._journey.fixed_from_output(base)
             mounts = self._mounts.output_from_sensor.items()

@@ -20,6 +20,7 @@ from .sweep import State, Sweep, between
 _LEVEL = math.radians(3.0)  # a planar sensor that the IMU finds within this of level is level
 _SPEED_CHANGE = 2.0  # m/s², the deviation of an acceleration that no aid has measured
 _TWIST_SPAN = 0.01  # s before a pose between sweeps, over which its twist is taken
+_LONGEST_COAST = 0.3  # s from a sweep's middle, within which it can place a camera's image
 _ROS_ORDER = np.array([3, 4, 5, 0, 1, 2])
 
 
@@ -121,6 +122,19 @@ class Journey:
             )
             found.append(self._placed(odometry))
         return found
+
+    def coast(self, stamp_ns: int, frame_id: str) -> Odometry | None:
+        """The base's odometry soon after the last sweep, by the aids or else by its twist."""
+        state, tracked = self.state, self._tracked
+        if not (state and tracked and self.has_base and self._placement):
+            return None
+        seconds = (stamp_ns - state.sweep.middle_ns) * 1e-9
+        if frame_id != tracked.frame_id or abs(seconds) > _LONGEST_COAST:
+            return None
+        if self.feeds and (carried := self.carry(self.feeds, [stamp_ns])):
+            return carried[0][1]
+        pose = state.pose @ state.offset(seconds)
+        return self._placed(replace(tracked, stamp_ns=stamp_ns, pose=pose))[1]
 
     @property
     def _max_gap(self) -> float:

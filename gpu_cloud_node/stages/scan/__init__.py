@@ -110,7 +110,7 @@ class Scanner(CloudStage):
 
         empty = ranges == inf
         too_close = (marks & CLOSE_TWICE > 0) | empty & (marks & (CLOSE | UNDER_RANGE_MIN) > 0)
-        ranges[empty] = np.where(marks[empty], self.beams.unknown, self.beams.no_return)
+        ranges[empty] = np.where(marks[empty], self.beams.unknown, self._empty_beam(points.job))
         ranges[too_close] = self.beams.too_close
         points.counts["too_close"] = int(too_close.sum())
         self._deliver(ranges, points.own)
@@ -120,10 +120,7 @@ class Scanner(CloudStage):
         scan = graph.struct("Scanner", low=self.low, high=self.high, near=self.near, far=self.far)
         scan.count, scan.heights, scan.ground_top = beams.count, graph.heights, self.ground_top
         scan.nearest, scan.seeks_floor = 2**64 - 1, self.has_ground and self.may_be_blocked
-        scan.no_return, scan.too_close, scan.unknown = (
-            int(value.view(np.uint32))
-            for value in (beams.no_return, beams.too_close, beams.unknown)
-        )
+        scan.too_close, scan.unknown = _bits(beams.too_close), _bits(beams.unknown)
         scan.edges = graph.block.address(graph.table(ctypes.c_double, self.edges.tolist()))
         scan.ranges = graph.block.address(graph.table(ctypes.c_float, [inf] * beams.count))
         scan.marks = graph.array("scan marks", size=4 * MAX_BEAMS)
@@ -136,6 +133,7 @@ class Scanner(CloudStage):
 
         def before(job: Job, branch_job: BranchJob) -> None:
             scan.output = memory.take(4 * beams.count, branch_job.branch.context.request.on_device)
+            scan.no_return = _bits(self._empty_beam(job))
             if self.may_be_blocked:
                 scan.sensor_z = _sensor_z(job, branch_job)
 
@@ -157,6 +155,10 @@ class Scanner(CloudStage):
                 "most of the scan is blocked within filter.min_range or scan.range_min; if that is "
                 "the robot's own body, remove it with an inverted crop box"
             )
+
+    def _empty_beam(self, job: Job) -> np.float32:
+        """Between a LiDAR's sweeps, a clear beam would wipe out what only the LiDAR can see."""
+        return self.beams.unknown if job.only_cameras else self.beams.no_return
 
     def _marks_of_dropped(self, points: Points, ranges: np.ndarray) -> np.ndarray:
         """For each beam, the bits of blocked.py that the filter's and the crop's points set."""
@@ -201,6 +203,10 @@ class Scanner(CloudStage):
 
     def _deliver(self, ranges: np.ndarray, job: BranchJob) -> None:
         job.outcome.extras["scan"] = self.beams.scan(ranges, job.stamp_ns, job.frame_id)
+
+
+def _bits(value: np.float32) -> int:
+    return int(value.view(np.uint32))
 
 
 def _sensor_z(job: Job, branch_job: BranchJob) -> float:
