@@ -141,7 +141,7 @@ class Outcome:
     for_memory: dict[str, Any] = field(default_factory=dict)  # valid until the next frame
 
 
-class Reading(NamedTuple):
+class StageInput(NamedTuple):
     """One input of one frame, as a stage's `prepare` sees it."""
 
     scan: Scan

@@ -12,7 +12,7 @@ from ..parameter import Parameter
 
 if TYPE_CHECKING:
     from .cuda.graph import Graph
-    from .job import Context, Outcome, Reading
+    from .job import Context, Outcome, StageInput
     from .numpy.points import InputPoints, Points
 
 Values = Mapping[str, Any]  # settings, by their dotted names
@@ -64,7 +64,7 @@ class FrontStage(Stage):
     def __init__(self, settings: Values) -> None:
         raise NotImplementedError
 
-    def prepare(self, reading: Reading) -> Any:
+    def prepare(self, given: StageInput) -> Any:
         """What one input needs in this frame; None if there is nothing to do."""
         raise NotImplementedError
 
@@ -91,7 +91,7 @@ class PointStage(Stage):
     def __init__(self, context: Context, index: int) -> None:
         raise NotImplementedError
 
-    def prepare(self, reading: Reading) -> Any:
+    def prepare(self, given: StageInput) -> Any:
         """What its input needs in this frame. A `CloudError` costs this output alone."""
 
     def run(self, points: InputPoints, value: Any) -> None:

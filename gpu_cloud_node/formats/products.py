@@ -37,7 +37,7 @@ class Link(NamedTuple):
     pose: np.ndarray  # parent_from_child
 
 
-class Kind(NamedTuple):
+class ProductKind(NamedTuple):
     """The node and the recordings' writer build a message from the same `members`."""
 
     msgtype: str
@@ -131,12 +131,12 @@ def _transform(link: Link, _: float) -> Members:
 
 
 KINDS = {
-    "cloud": Kind("sensor_msgs/msg/PointCloud2", _cloud),
-    "scan": Kind("sensor_msgs/msg/LaserScan", _scan, ".csv", _write_scan),
-    "grid": Kind("nav_msgs/msg/OccupancyGrid", _grid, ".pgm", _write_grid),
-    "odometry": Kind("nav_msgs/msg/Odometry", _odometry),
-    "pose": Kind("geometry_msgs/msg/PoseWithCovarianceStamped", _located),
-    "transform": Kind("tf2_msgs/msg/TFMessage", _transform),
+    "cloud": ProductKind("sensor_msgs/msg/PointCloud2", _cloud),
+    "scan": ProductKind("sensor_msgs/msg/LaserScan", _scan, ".csv", _write_scan),
+    "grid": ProductKind("nav_msgs/msg/OccupancyGrid", _grid, ".pgm", _write_grid),
+    "odometry": ProductKind("nav_msgs/msg/Odometry", _odometry),
+    "pose": ProductKind("geometry_msgs/msg/PoseWithCovarianceStamped", _located),
+    "transform": ProductKind("tf2_msgs/msg/TFMessage", _transform),
 }
 
 

@@ -10,7 +10,7 @@ SHARED struct Problem {
 };
 
 SHARED struct Guess {
-  Motion motion;
+  MovingPose motion;
   double moved[UNKNOWNS];  // from where the prior pulls to
   double slack;
   i64 origin[3];
@@ -22,7 +22,7 @@ SHARED struct Guess {
 
 // kernels.py says what the sums are.
 SHARED struct Answer {
-  Motion motion;
+  MovingPose motion;
   double sums[SUMS];
   int converged;
   int iterations;

@@ -1,19 +1,19 @@
 // The map on the GPU. cells.py is its twin, and method.py describes it.
 
 // A point p, measured at time t, lies at pose * exp(twist * t) * p. The pose is 4x4, by rows.
-SHARED struct Motion {
+SHARED struct MovingPose {
   double pose[16];
   double twist[6];
 };
 
-// Rows of x, y, z and time, of which `most` at most are used. See method.py's Timing.
+// Rows of x, y, z and time, of which `most` at most are used. See method.py's SweepTimes.
 SHARED struct Samples {
   const float* rows;
   double cell;  // the map's finest edge, in metres
   float per_metre;
   int count;
   int most;
-  float per_half;  // 1 / Timing.half
+  float per_half;  // 1 / SweepTimes.half
   int has_path;
   float path[KNOTS][12];
 };
@@ -41,7 +41,7 @@ SHARED struct Map {
 
 SHARED struct Insertion {
   Samples samples;
-  Motion motion;
+  MovingPose motion;
   i64 origin[3];
   u64 epoch;
   float squared_reach;  // in finest cells
@@ -69,12 +69,12 @@ __device__ Point transform(const float* m, Point p) {
           m[8] * p.x + m[9] * p.y + m[10] * p.z + m[11]};
 }
 
-// A Motion in float32, in finest cells from an origin. Keep it in shared memory.
+// A MovingPose in float32, in finest cells from an origin. Keep it in shared memory.
 struct Placement {
   float pose[12], twist[6];
 
   // The whole block calls this, so that only one warp does float64.
-  __device__ void set(const Motion& motion, const i64* origin, double cell) {
+  __device__ void set(const MovingPose& motion, const i64* origin, double cell) {
     int t = threadIdx.x;
     if (t < 18) {
       double value = t < 12 ? motion.pose[t] : motion.twist[t - 12];

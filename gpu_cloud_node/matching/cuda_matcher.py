@@ -22,10 +22,10 @@ from .method import (
     Caution,
     DevicePoints,
     Fit,
-    Motion,
+    MovingPose,
     Prior,
     Schedule,
-    Timing,
+    SweepTimes,
 )
 
 _SLOTS = 1 << method.SLOT_BITS
@@ -59,7 +59,7 @@ class CudaMatcher:
         self._prior = np.ctypeslib.as_array(self._problem.struct.prior)
         self.clear()
 
-    def load(self, points: np.ndarray | DevicePoints, timing: Timing = UNTIMED) -> None:
+    def load(self, points: np.ndarray | DevicePoints, timing: SweepTimes = UNTIMED) -> None:
         if isinstance(points, np.ndarray):
             points = np.ascontiguousarray(points)
             with self._device:
@@ -74,7 +74,7 @@ class CudaMatcher:
             runtime.memsetAsync(self.map.tags, 0, 2 * 8 * _SLOTS, self._stream.ptr)
         self._problem.struct.epoch = method.MEMORY + 1
 
-    def insert(self, motion: Motion, epoch: int, most: int, reach: float) -> None:
+    def insert(self, motion: MovingPose, epoch: int, most: int, reach: float) -> None:
         """Returns at once, so that the caller has the pose while the map grows."""
 
         def launches() -> list[Launch]:
@@ -94,7 +94,7 @@ class CudaMatcher:
         with self._device:
             self._start(self._insertion, 0, (most,), launches)
 
-    def align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
+    def align(self, guesses: Sequence[MovingPose], prior: Prior, schedule: Schedule) -> list[Fit]:
         turns = (guesses[n : n + MOST_GUESSES] for n in range(0, len(guesses), MOST_GUESSES))
         return [fit for turn in turns for fit in self._align(turn, prior, schedule)]
 
@@ -110,7 +110,7 @@ class CudaMatcher:
             never_collect(self)
         self._memory.free()
 
-    def _align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
+    def _align(self, guesses: Sequence[MovingPose], prior: Prior, schedule: Schedule) -> list[Fit]:
         (most, slack, steps), block, count = schedule, self._problem, len(guesses)
         rows = 1 if count == 1 else MOST_GUESSES  # two graphs serve every count; spare rows idle
 
@@ -137,7 +137,7 @@ class CudaMatcher:
         answers = self._answers[:count].copy()
         motions, sums = answers["motion"], answers["sums"]
         return method.fits_of(
-            map(Motion, motions["pose"].reshape(-1, 4, 4), motions["twist"]),
+            map(MovingPose, motions["pose"].reshape(-1, 4, 4), motions["twist"]),
             answers["converged"],
             answers["iterations"],
             sums.take(kernels.SYSTEM, axis=1),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.cuda.source import Source
+from ..backends.cuda.source import KernelSource
 from . import method
 
 MATCH_BYTES = 40
@@ -29,11 +29,11 @@ SYSTEM, OFFERED, AGREED = (
 
 
 @cache
-def source() -> Source:
+def source() -> KernelSource:
     return with_cells(Path(__file__).with_name("align.cu"), {})
 
 
-def with_cells(file: Path, more: Mapping[str, Any]) -> Source:
+def with_cells(file: Path, more: Mapping[str, Any]) -> KernelSource:
     """A file of kernels that read the map, with its `own` constants."""
     constants = {k: v for k, v in vars(method).items() if k.isupper() and type(v) in (int, float)}
     constants |= {"SUMS": SUMS, "MATCH_BYTES": MATCH_BYTES, "WIDTH": WIDTH, **_COLUMNS}
@@ -43,4 +43,4 @@ def with_cells(file: Path, more: Mapping[str, Any]) -> Source:
         for name, columns in zip(("FIRST", "SECOND"), zip(*_FACTORS))
     )
     cells = Path(__file__).with_name("cells.cu")
-    return Source([*mixers, *factors, cells, file], {**constants, **more})
+    return KernelSource([*mixers, *factors, cells, file], {**constants, **more})

@@ -69,7 +69,7 @@ STILL = np.zeros(6)  # a twist
 STILL.flags.writeable = False
 
 
-class Motion(NamedTuple):
+class MovingPose(NamedTuple):
     """A point p, measured at time t, lies at `pose @ exp(twist * t) @ p`."""
 
     pose: np.ndarray
@@ -83,14 +83,14 @@ class DevicePoints(NamedTuple):
     rows: int
 
 
-class Timing(NamedTuple):
+class SweepTimes(NamedTuple):
     """When a cloud's points were measured, and how the sensor moved meanwhile."""
 
     half: float = 0.0  # their times lie within this many seconds of 0
-    path: np.ndarray | None = None  # (KNOTS, 4, 4): moves each point by its time, before `Motion`
+    path: np.ndarray | None = None  # (KNOTS, 4, 4): moves each point by its time, before the pose
 
 
-UNTIMED = Timing()
+UNTIMED = SweepTimes()
 
 
 class Caution(NamedTuple):
@@ -127,7 +127,7 @@ RIGID = Prior(np.diag(np.repeat([0.0, 1e15], 6)))  # holds the twist
 class Fit(NamedTuple):
     """Where the iterations ended. The sums are from just before the last step."""
 
-    motion: Motion
+    motion: MovingPose
     converged: bool
     iterations: int
     hessian: np.ndarray  # 12x12: by the pose, then by the twist
@@ -143,16 +143,16 @@ class Fit(NamedTuple):
 class Matcher(Protocol):
     """A map and a cloud on one backend."""
 
-    def load(self, points: Any, timing: Timing = UNTIMED) -> None:
+    def load(self, points: Any, timing: SweepTimes = UNTIMED) -> None:
         """Take (N, 4) float32 x, y, z and time as the cloud. Rows with NaN are ignored."""
 
     def clear(self, cell: float | None = None) -> None:
         """Empty the map. It may then have another finest cell."""
 
-    def insert(self, motion: Motion, epoch: int, most: int, reach: float) -> None:
+    def insert(self, motion: MovingPose, epoch: int, most: int, reach: float) -> None:
         """Add `most` samples of the cloud. Level l takes those within `reach` * 2**l metres."""
 
-    def align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
+    def align(self, guesses: Sequence[MovingPose], prior: Prior, schedule: Schedule) -> list[Fit]:
         """Iterate from each guess by itself. The GPU runs them side by side, in one graph."""
 
     def settle(self) -> None:
@@ -174,7 +174,7 @@ def units(cell: float, half: float) -> np.ndarray:
 
 
 def fits_of(
-    motions: Iterable[Motion],
+    motions: Iterable[MovingPose],
     converged: np.ndarray,
     iterations: np.ndarray,
     system: np.ndarray,

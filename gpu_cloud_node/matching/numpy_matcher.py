@@ -17,10 +17,10 @@ from .method import (
     WHOLE,
     Caution,
     Fit,
-    Motion,
+    MovingPose,
     Prior,
     Schedule,
-    Timing,
+    SweepTimes,
 )
 
 single = np.float32
@@ -37,7 +37,7 @@ class NumpyMatcher:
         self._map = fixed or self.cells
         self.load(np.empty((0, 4), single))
 
-    def load(self, points: np.ndarray, timing: Timing = UNTIMED) -> None:
+    def load(self, points: np.ndarray, timing: SweepTimes = UNTIMED) -> None:
         self._points, self._half, self._path = points, timing.half or 1.0, timing.path
 
     def clear(self, cell: float | None = None) -> None:
@@ -50,7 +50,7 @@ class NumpyMatcher:
     def close(self) -> None:
         pass
 
-    def insert(self, motion: Motion, epoch: int, most: int, reach: float) -> None:
+    def insert(self, motion: MovingPose, epoch: int, most: int, reach: float) -> None:
         points, times, _ = self._sampled(most)
         squared, limit = _dot(points, points), single((reach / self._cell) ** 2)
         first_level = sum((squared > limit * single(4**level) for level in range(LEVELS)), 0)
@@ -60,7 +60,7 @@ class NumpyMatcher:
         quanta += origin[:, None] << method.QUANTUM_BITS
         self.cells.insert(quanta, np.asarray(first_level), epoch)
 
-    def align(self, guesses: Sequence[Motion], prior: Prior, schedule: Schedule) -> list[Fit]:
+    def align(self, guesses: Sequence[MovingPose], prior: Prior, schedule: Schedule) -> list[Fit]:
         sampled, count = self._sampled(schedule.most), max(_AT_ONCE // schedule.most, 1)
         turns = (guesses[n : n + count] for n in range(0, len(guesses), count))
         return [fit for turn in turns for fit in self._iterate(sampled, turn, prior, schedule)]
@@ -68,7 +68,7 @@ class NumpyMatcher:
     def _iterate(
         self,
         sampled: tuple[np.ndarray, ...],
-        guesses: Sequence[Motion],
+        guesses: Sequence[MovingPose],
         prior: Prior,
         schedule: Schedule,
     ) -> list[Fit]:
@@ -90,7 +90,7 @@ class NumpyMatcher:
             steps, lengths = _steps(sums, moved, prior.information)
             for n in going.copy():
                 step, length = steps[n], lengths[n] / cell
-                ends[n] = Motion(pose[n] @ poses.exp(step[:6]), twist[n] + step[6:])
+                ends[n] = MovingPose(pose[n] @ poses.exp(step[:6]), twist[n] + step[6:])
                 iterations[n] += 1
                 if not slack[n] and length < method.TOLERANCE:
                     going.remove(n)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .method import Fit, Matcher, Motion, Prior, Schedule
+from .method import Fit, Matcher, MovingPose, Prior, Schedule
 
 LEAST_INLIERS = 50
 # Of the information on translation, or on rotation. A simulated corridor leaves up to 0.001 along
@@ -70,7 +70,7 @@ def _trace(a: _Symmetric, b: _Symmetric) -> float:
 
 def solve(
     matcher: Matcher,
-    guess: Motion,
+    guess: MovingPose,
     prior: Prior,
     schedule: Schedule,
     cell: float,

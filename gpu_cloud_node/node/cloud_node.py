@@ -24,7 +24,7 @@ from .outputs import Outputs
 from .outputs.carrier import Carrier
 from .parameters import Parameters
 from .supervision.diagnostics import Diagnostics, full_name
-from .supervision.health import Health, Timing
+from .supervision.health import FrameTimes, Health
 from .supervision.lifecycle import ManageableNode
 from .transport.wire import Wire
 
@@ -224,7 +224,7 @@ class CloudNode(ManageableNode):
             raise next(iter(errors.values()))
         first = next(iter(made.values()))
         age_ms = (self.get_clock().now().nanoseconds - first.cloud.stamp_ns) * 1e-6
-        timing = Timing(first.stats.total_ms, (sent - clouds.arrived) * 1e3, age_ms)
+        timing = FrameTimes(first.stats.total_ms, (sent - clouds.arrived) * 1e3, age_ms)
         stats = {name: one.stats for name, one in made.items()}
         if clouds.whole and not errors and all(s.deskew != "uncorrected" for s in stats.values()):
             self._health.note_poses_served()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.job import Inputs, Job, Outcome, Reading, Request, ground_topic
+from ..backends.job import Inputs, Job, Outcome, Request, StageInput, ground_topic
 from ..backends.stage import FrontStage
 from ..cloud import Cloud
 from ..cloud.layout import XYZ
@@ -103,9 +103,9 @@ class Planner:
         """Fills in each input's values, and returns what the stages have to say."""
         outcome = Outcome([], {})
         for values, (place, scan) in zip(front_values, inputs.scans.items()):
-            reading = Reading(scan, place, inputs.merged, stamp_ns, "", outcome)
+            given = StageInput(scan, place, inputs.merged, stamp_ns, "", outcome)
             for stage in self.front:
-                if (value := stage.prepare(reading)) is not None:
+                if (value := stage.prepare(given)) is not None:
                     values[stage.NAME] = value
         return outcome
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.job import Branch, BranchJob, Context, Job, Layouts, Outcome, Reading, Request
+from ..backends.job import Branch, BranchJob, Context, Job, Layouts, Outcome, Request, StageInput
 from ..backends.stage import CloudStage, PointStage, Stage
 from ..cloud import Cloud, Layout
 from ..cloud.device import DeviceCloud
@@ -87,8 +87,8 @@ class Output:
                     cause = f"the sensor's pose in {self._target!r} is lost, or not known yet"
                     raise CloudError(cause, "transform")
                 scan = scan._replace(transform=frame.poses[self._target][place])
-            reading = Reading(scan, place, merged, stamp_ns, frame_id, outcome)
-            values.append({stage.NAME: stage.prepare(reading) for stage in stages if stage.varies})
+            given = StageInput(scan, place, merged, stamp_ns, frame_id, outcome)
+            values.append({stage.NAME: stage.prepare(given) for stage in stages if stage.varies})
         return BranchJob(branch, values, self.leaf.leaf, stamp_ns, frame_id, outcome)
 
     def result(self, job: Job, branch_job: BranchJob, backend: str, fallback: str) -> Result:

@@ -7,7 +7,7 @@ import numpy as np
 from ..cloud import Cloud
 from ..errors import CloudError
 from ..geometry import poses
-from ..matching.method import MOST_POINTS, STILL, Fit, Motion
+from ..matching.method import MOST_POINTS, STILL, Fit, MovingPose
 from ..stages.sample import sample
 
 SAMPLES = 32768  # of the source
@@ -46,13 +46,13 @@ class Pair(NamedTuple):
         with np.errstate(over="ignore"):
             return self._replace(source=2 * self.source, target=2 * self.target, zoom=2.0)
 
-    def centred(self, transform: Any, what: str) -> Motion:
+    def centred(self, transform: Any, what: str) -> MovingPose:
         pose = poses.shift(-self.target_centre) @ _rigid(transform, what)
         pose = poses.tidy(pose @ poses.shift(self.source_centre))
         pose[:3, 3] *= self.zoom
-        return Motion(pose, STILL)
+        return MovingPose(pose, STILL)
 
-    def uncentred(self, motion: Motion) -> np.ndarray:
+    def uncentred(self, motion: MovingPose) -> np.ndarray:
         pose = motion.pose.copy()
         pose[:3, 3] /= self.zoom
         return poses.shift(self.target_centre) @ pose @ poses.shift(-self.source_centre)

@@ -10,7 +10,7 @@ import numpy as np
 from ..backends.device import Device, Resident
 from ..cloud import Cloud
 from ..matching import make_matcher, method
-from ..matching.method import MOST_POINTS, NO_PRIOR, STILL, Motion, Schedule
+from ..matching.method import MOST_POINTS, NO_PRIOR, STILL, MovingPose, Schedule
 from ..matching.verdict import solve
 from ..settings import Settings
 from .pair import SAMPLES, Linearization, Pair
@@ -78,7 +78,7 @@ class Registration:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _align(self, pair: Pair, start: Motion) -> Alignment:
+    def _align(self, pair: Pair, start: MovingPose) -> Alignment:
         matcher = self._loaded(pair)
         verdict = solve(matcher, start, NO_PRIOR, _WHOLE, self._cell)
         fit, fine = verdict.fit, pair.for_cell(self._cell)
@@ -105,6 +105,6 @@ class Registration:
         matcher = self._matcher.state
         matcher.clear()
         matcher.load(pair.target)
-        matcher.insert(Motion(np.eye(4), STILL), 0, MOST_POINTS, method.FAR)
+        matcher.insert(MovingPose(np.eye(4), STILL), 0, MOST_POINTS, method.FAR)
         matcher.load(pair.source)
         return matcher

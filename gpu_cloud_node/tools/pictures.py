@@ -21,7 +21,7 @@ _WIDTH, _DPI = 13, 110  # inches, and pixels in one
 _KEEPS, _REMOVES, _GROUND = "#e8710a", "#d01c3c", "#9d978c"
 
 
-class Outline(NamedTuple):
+class CropOutline(NamedTuple):
     """A crop shape."""
 
     name: str
@@ -46,7 +46,7 @@ def draw(
     before: np.ndarray,
     after: np.ndarray,
     ground: np.ndarray | None = None,
-    boxes: Sequence[Outline] = (),
+    boxes: Sequence[CropOutline] = (),
     optical: bool = False,
 ) -> None:
     """Points are (N, 3), all in one frame. In an `optical` frame z looks ahead and y down."""
@@ -137,7 +137,7 @@ def comparison(
     before: np.ndarray,
     after: np.ndarray,
     ground: np.ndarray | None = None,
-    boxes: Sequence[Outline] = (),
+    boxes: Sequence[CropOutline] = (),
     optical: bool = False,
 ) -> Any:
     """The matplotlib figure. Its four panels share their limits and their colours for height."""
@@ -207,7 +207,9 @@ def _scatter(panel: Any, points: np.ndarray, view: list[int], **style: Any) -> N
     panel.scatter(*points[:, view].T, s=1.8, linewidths=0, rasterized=True, **style)
 
 
-def _outline(panel: Any, box: Outline, view: list[int], low: np.ndarray, high: np.ndarray) -> Any:
+def _outline(
+    panel: Any, box: CropOutline, view: list[int], low: np.ndarray, high: np.ndarray
+) -> Any:
     # An open side ends well outside the picture.
     matrix = box.picture_from_box
     centre, reach = np.linalg.solve(matrix, [*(low + high) / 2, 1])[:3], 10 * (high - low).max()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node.backends.device import Device
-from gpu_cloud_node.matching.method import STILL, Motion
+from gpu_cloud_node.matching.method import STILL, MovingPose
 from gpu_cloud_node.memory.localization.engines import Engines
 from gpu_cloud_node.memory.localization.map import Map
 from gpu_cloud_node.memory.localization.method import MAPPED, ON, SECTORS, THROUGH_WALL, TURNS
@@ -49,7 +49,7 @@ def test_a_score_is_the_best_sum_of_a_sectors_probes(backend):
 @pytest.mark.gpu
 def test_the_backends_see_the_same_surfaces_and_vote_alike():
     xyz, truth = sweep(DEPOT, -4)
-    rows = Rows(np.pad(xyz, ((0, 0), (0, 1))), None, Motion(np.eye(4), STILL))
+    rows = Rows(np.pad(xyz, ((0, 0), (0, 1))), None, MovingPose(np.eye(4), STILL))
     poses = np.array([truth, rigid((1.3, 0.7, 0.2), (0, 0, 1)) @ truth, rigid((500, 0, 0))])
     engines = [engine_of(DEPOT, backend)[1] for backend in ("numpy", "cuda")]
     views = [look(engine, rows) for engine in engines]

@@ -12,7 +12,7 @@ from gpu_cloud_node.matching.method import RIGID, STILL
 from gpu_cloud_node.memory.odometry.guess import MATCHED
 from gpu_cloud_node.memory.odometry.local_map import LocalMap
 from gpu_cloud_node.memory.odometry.locate import Locator
-from gpu_cloud_node.memory.odometry.sweep import Course, State, Sweep
+from gpu_cloud_node.memory.odometry.sweep import Course, SampledSweep, State
 from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, rigid, room
 from test.registration.drives import CIRCLE, assert_follows, follow, sweeps, truth
 from test.registration.scenes import CORRIDOR, assert_near, boxes, returns
@@ -135,7 +135,7 @@ def test_the_former_map_is_found_again_after_a_new_one_has_begun(make):
 def test_the_map_forgets_what_it_has_not_seen_for_a_hundred_metres(backend):
     device, xyz = Device(), returns(sweeps(INDOORS, 1)[0].cloud)
     device.open({"backend": backend, "cuda.device": 0})
-    sweep = Sweep(0, "lidar", 0.0, 0.0, np.c_[xyz, np.zeros(len(xyz))].astype("f4"))
+    sweep = SampledSweep(0, "lidar", 0.0, 0.0, np.c_[xyz, np.zeros(len(xyz))].astype("f4"))
     first, local, inliers = (
         State(sweep, Course.of(sweep), np.eye(4), STILL),
         LocalMap(0.25, device),

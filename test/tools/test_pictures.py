@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gpu_cloud_node.tools.pictures import Outline, comparison
+from gpu_cloud_node.tools.pictures import CropOutline, comparison
 from gpu_cloud_node.tools.simulation import rigid
 from test.support import ROOT
 
@@ -27,7 +27,7 @@ def test_a_camera_is_drawn_upright():
 
 
 def test_a_turned_box_with_an_open_side():
-    box = Outline("a", (0, 0, 1), (2, 1, np.inf), False, rigid((5, 5, 0), (0, 0, np.pi / 2)))
+    box = CropOutline("a", (0, 0, 1), (2, 1, np.inf), False, rigid((5, 5, 0), (0, 0, np.pi / 2)))
     above, _, side, _ = comparison(BEFORE, BEFORE, boxes=[box]).axes
     corners = {tuple(xy.round(6)) for xy in above.lines[0].get_xydata() if np.isfinite(xy).all()}
     assert corners == {(5, 5), (4, 5), (5, 7), (4, 7)}

@@ -8,13 +8,13 @@ import cupy
 import numpy as np
 
 from .graph import Launch
-from .source import BLOCK, OPTIONS, Source
+from .source import BLOCK, OPTIONS, KernelSource
 
 
 class Module:
     """Make it with its device current. CuPy keeps what it has compiled on disk."""
 
-    def __init__(self, source: Source, blocks: int) -> None:
+    def __init__(self, source: KernelSource, blocks: int) -> None:
         module = cupy.RawModule(code=source.text, options=OPTIONS)
         self._kernels = {name: module.get_function(name) for name in source.kernels}
         self._blocks = blocks

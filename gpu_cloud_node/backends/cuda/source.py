@@ -22,7 +22,7 @@ MAX_SUMS = 16
 LEAF_POINTS = 8
 
 
-class Source:
+class KernelSource:
     """common.cuh and `parts`, which are files or code, with `constants` defined ahead of them."""
 
     def __init__(self, parts: Iterable[Path | str], constants: Mapping[str, Any]) -> None:
@@ -61,7 +61,7 @@ def counter_names(stages: Iterable[type[Stage]]) -> tuple[str, ...]:
     return tuple(name for stage in stages for name in (*stage.DROPS, *stage.COUNTERS))
 
 
-def stage_source(stages: tuple[type[Stage], ...]) -> Source:
+def stage_source(stages: tuple[type[Stage], ...]) -> KernelSource:
     """The kernels of all stages, and those that they share."""
     front, point, cloud = (
         [stage for stage in stages if issubclass(stage, kind)]
@@ -91,7 +91,7 @@ def stage_source(stages: tuple[type[Stage], ...]) -> Source:
         KERNELS / "point_stages.cu",
         *_files(cloud),
     ]
-    return Source(parts, constants)
+    return KernelSource(parts, constants)
 
 
 def _files(stages: Iterable[type[Stage]]) -> list[Path]:

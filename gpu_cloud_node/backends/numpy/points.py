@@ -118,7 +118,7 @@ class Points:
         self, left: Sequence[Block], job: Job, branch_job: BranchJob, shared: dict[Any, Any]
     ) -> None:
         self.shared = shared  # see `CloudStage.preview`
-        self.job, self.own, self.counts = job, branch_job, branch_job.outcome.counts
+        self.job, self.branch_job, self.counts = job, branch_job, branch_job.outcome.counts
         self.xyz = joined([block.xyz for block in left], axis=1)
         self.index = joined([block.index for block in left])
         changed = [block.rows for block in left if block.rows is not None]

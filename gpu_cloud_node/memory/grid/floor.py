@@ -10,7 +10,7 @@ import numpy as np
 
 from ...backends.numpy.vectors import pick
 from . import method as m
-from .image import Image, azimuth
+from .image import RangeImage, azimuth
 from .method import FANS, FAR, Z_BITS, Z_MASK, Z_ZERO, Eye, Geometry, View
 
 
@@ -24,7 +24,9 @@ class Drops(NamedTuple):
     level: np.ndarray  # the floor's z, from the sensor
 
 
-def update_floor(cells: np.ndarray, image: Image, eye: Eye, view: View, geometry: Geometry) -> None:
+def update_floor(
+    cells: np.ndarray, image: RangeImage, eye: Eye, view: View, geometry: Geometry
+) -> None:
     side = geometry.side
     if not (0 <= eye.x < side and 0 <= eye.y < side):
         return
@@ -47,7 +49,7 @@ def update_floor(cells: np.ndarray, image: Image, eye: Eye, view: View, geometry
     _mark_drops(cells, now, places, _confirmed(drops), eye, view, geometry)
 
 
-def _find_drops(image: Image, eye: Eye, view: View) -> tuple[Drops, np.ndarray]:
+def _find_drops(image: RangeImage, eye: Eye, view: View) -> tuple[Drops, np.ndarray]:
     """Also the rays that end on a lower level beyond a drop."""
     ranges, is_floor, is_start = image.range, image.kind == m.FLOOR, image.z == -FAR
     z = np.where(is_start, np.float32(eye.foot), image.z)  # a fan starts under the sensor
@@ -103,7 +105,7 @@ def _confirmed(drops: Drops) -> Drops:
 
 
 def _paint(
-    image: Image, is_floor: np.ndarray, eye: Eye, view: View, geometry: Geometry
+    image: RangeImage, is_floor: np.ndarray, eye: Eye, view: View, geometry: Geometry
 ) -> np.ndarray:
     """The floor as cells [fan, range]."""
     bins, per_mm = geometry.bins, np.float32(1 / geometry.resolution)

@@ -10,17 +10,17 @@ struct Ray {
 struct Drop { float last, sinks, lands, slope, level; };
 
 // A sensor's scratch memory. What lies before `drops` is set before each frame.
-struct Image {
+struct RangeImage {
   u64 pixels[FANS][ROWS];  // the nearest point's range above its number; all ones if there is none
   Drop drops[FANS];
   Ray rays[FANS][ROWS];
   short nearest[FANS][ROWS];
   int lengths[FANS];
 };
-static_assert(sizeof(Image) <= IMAGE_BYTES, "kernels.py");
+static_assert(sizeof(RangeImage) <= IMAGE_BYTES, "kernels.py");
 
 SHARED struct Eye {
-  Image* image;
+  RangeImage* image;
   int* polar;  // the floor as cells [fan, range]
   float x, y, foot;
   int z;

@@ -82,13 +82,13 @@ struct Fan {
 
 #define FOR_BLOCK(i, count) for (int i = threadIdx.x; i < (count); i += BLOCK)
 
-__device__ int filled_pixels(const Image& image, int number) {
+__device__ int filled_pixels(const RangeImage& image, int number) {
   int count = 0;
   FOR_BLOCK(row, ROWS) count += __syncthreads_count(image.pixels[number % FANS][row] != NO_POINT);
   return count;
 }
 
-__device__ void collect_rays(Fan& fan, const Grid& grid, Image& image, int number) {
+__device__ void collect_rays(Fan& fan, const Grid& grid, RangeImage& image, int number) {
   const int filled = filled_pixels(image, number), before = number + FANS - 1;
   if (threadIdx.x == 0) atomicAdd(&grid.counts->pixels[blockIdx.y], filled);
   const bool is_gap = !filled && filled_pixels(image, before) && filled_pixels(image, number + 1);

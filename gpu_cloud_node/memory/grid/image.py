@@ -37,7 +37,7 @@ def same_surface(ranges: np.ndarray) -> np.ndarray:
     return ranges * m.OBLIQUE + m.SAME_SURFACE
 
 
-class Image:
+class RangeImage:
     """The nearest point of each pixel is a ray. Each fan starts and ends with one of NO_RAY.
 
     Arrays with plural names go by point, and the others by ray. `steps.py` sets `is_step`, and

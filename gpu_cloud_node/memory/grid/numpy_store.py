@@ -7,7 +7,7 @@ from ...cloud.margins import empty_with_margins
 from ...stages.rays import IS_GROUND, Rays
 from . import method as m
 from .floor import update_floor
-from .image import Image
+from .image import RangeImage
 from .method import Z_BITS, Z_MASK, Z_ZERO, Geometry, Picture, View
 from .steps import find_steps
 from .surfaces import describe_surfaces
@@ -31,7 +31,7 @@ class NumpyStore:
             if len(view.eyes) > 1:
                 of_sensor = slice(*np.searchsorted(tags % IS_GROUND, (sensor, sensor + 1)))
                 ends, tags = ends[:, of_sensor], tags[of_sensor]
-            images.append(image := Image(ends, tags, eye, view))
+            images.append(image := RangeImage(ends, tags, eye, view))
             if view.heights.doubts_ground:
                 find_steps(image, eye, view)
             describe_surfaces(image, view.heights.highest, geometry)

@@ -4,11 +4,11 @@ import numpy as np
 
 from ...backends.numpy.vectors import pick
 from . import method as m
-from .image import Image
+from .image import RangeImage
 from .method import FAR, Eye, View
 
 
-def find_steps(image: Image, eye: Eye, view: View) -> None:
+def find_steps(image: RangeImage, eye: Eye, view: View) -> None:
     """Changes the `kind` of the floor's rays that ended on a step, and sets their `is_step`."""
     risers, base = _risers(image, eye, view)
     if not len(risers):
@@ -30,7 +30,7 @@ def find_steps(image: Image, eye: Eye, view: View) -> None:
     image.kind[rays], image.is_step[rays], image.height[rays] = kinds, kinds == m.SOLID, rise
 
 
-def _risers(image: Image, eye: Eye, view: View) -> tuple[np.ndarray, np.ndarray]:
+def _risers(image: RangeImage, eye: Eye, view: View) -> tuple[np.ndarray, np.ndarray]:
     """The floor's rays that lie steeply above an earlier one; and by ray, that one's level."""
     z, ranges, is_floor = image.z, image.range, image.kind == m.FLOOR
     step, level = np.float32(view.step), np.maximum(z, np.roll(z, 1))  # of two, for noise

@@ -34,7 +34,7 @@ __device__ Ray described(const Fan& fan, int ray, const Grid& grid) {
 }
 
 KERNEL grid_traits(const Grid grid) {
-  Image& image = *grid.view->eyes[blockIdx.y].image;
+  RangeImage& image = *grid.view->eyes[blockIdx.y].image;
   FOR_BLOCK(ray, image.lengths[blockIdx.x]) {
     Ray& own = image.rays[blockIdx.x][ray];
     if (!own.traits) continue;

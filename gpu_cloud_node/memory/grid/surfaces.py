@@ -4,11 +4,11 @@ import numpy as np
 
 from ...backends.numpy.vectors import pick
 from . import method as m
-from .image import Image, same_surface
+from .image import RangeImage, same_surface
 from .method import ROWS, Geometry
 
 
-def describe_surfaces(image: Image, highest: float, geometry: Geometry) -> None:
+def describe_surfaces(image: RangeImage, highest: float, geometry: Geometry) -> None:
     """For the rays that may mark a voxel: how far `up` and `down` their surface goes."""
     height, is_near = image.height, image.range < geometry.bins * geometry.resolution
     rays = np.flatnonzero((image.kind == m.SOLID) & is_near & (height <= highest + m.TRIM))
@@ -40,7 +40,7 @@ def describe_surfaces(image: Image, highest: float, geometry: Geometry) -> None:
     _compare_fans(image, rays, length - 1)
 
 
-def _compare_fans(image: Image, rays: np.ndarray, links: np.ndarray) -> None:
+def _compare_fans(image: RangeImage, rays: np.ndarray, links: np.ndarray) -> None:
     """Sets their `traits`. `links` counts the other rays of their surface in their own fan."""
     pixels, ranges, slopes, down = (
         pick(each, rays) for each in (image.pixel, image.range, image.slope, image.down)

@@ -39,7 +39,7 @@ KERNEL grid_hits(const Grid grid) {
 }
 
 // The traits of a ray of this fan that ended on the voxel, or PASSED.
-__device__ int in_fan(const Image& image, int fan, int row, float range, float z, i64 voxel) {
+__device__ int in_fan(const RangeImage& image, int fan, int row, float range, float z, i64 voxel) {
   const Ray* rays = &image.rays[fan][image.nearest[fan][row]];
   rays -= rays->slope * range > z;
   if (fmaxf(rays[0].range, rays[1].range) - range < -SAME_SURFACE) return 0;

@@ -4,7 +4,7 @@ import numpy as np
 
 from ...backends.numpy.vectors import pick
 from . import method as m
-from .image import Image, azimuth, fan_of, range_of, row_of, same_surface
+from .image import RangeImage, azimuth, fan_of, range_of, row_of, same_surface
 from .method import FANS, PASSED, PLACE_BITS, RESOLVED, ROWS, Z_MASK, Z_ZERO, Eye, Geometry, View
 
 _PLACES = 1 << PLACE_BITS
@@ -12,7 +12,7 @@ _SHAPE = (1 << m.STATUS_AT) - 1
 
 
 def hits(
-    ends: np.ndarray, image: Image, eye: Eye, highest: float, geometry: Geometry
+    ends: np.ndarray, image: RangeImage, eye: Eye, highest: float, geometry: Geometry
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The cell, the layer and the voxel of each point that counts."""
     counts = image.kinds == m.SOLID
@@ -58,7 +58,7 @@ def renewed(old: np.ndarray, hit: np.ndarray) -> np.ndarray:
 
 
 def look(
-    xyz: np.ndarray, voxels: np.ndarray, image: Image, eye: Eye, geometry: Geometry
+    xyz: np.ndarray, voxels: np.ndarray, image: RangeImage, eye: Eye, geometry: Geometry
 ) -> np.ndarray:
     """For each voxel: the traits of a ray that ended on it, or PASSED and RESOLVED."""
     x = (xyz[0] - np.float32(eye.x)) * np.float32(geometry.resolution)
@@ -77,7 +77,7 @@ def look(
 
 
 def _in_fan(
-    image: Image, pixels: np.ndarray, ranges: np.ndarray, z: np.ndarray, voxels: np.ndarray
+    image: RangeImage, pixels: np.ndarray, ranges: np.ndarray, z: np.ndarray, voxels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each voxel's sight, and which ones rays passed, by the ray below it and the one above."""
     below, sights = pick(image.nearest, pixels), np.zeros(len(pixels), np.int32)

@@ -13,7 +13,7 @@ from ...errors import CloudError
 from ...formats.products import Link, Product
 from ...geometry import IDENTITY, as_matrix, from_quaternion, from_rpy
 from ...geometry import poses as se3
-from ...matching.method import STILL, DevicePoints, Motion
+from ...matching.method import STILL, DevicePoints, MovingPose
 from ...stages.sample import Samples
 from ..base import Call, Declaration, Memory
 from ..frame import Frame
@@ -185,7 +185,7 @@ class MapLocalization(Memory):
         engines, settings = self._site.engines.state, self.declared.settings
         twist = STILL if samples.deskewed else fix.odometry.twist.take((3, 4, 5, 0, 1, 2))
         middle = (samples.start + samples.end) / 2
-        motion = Motion(se3.inverse(to_sensor) @ se3.exp(twist * middle), twist)
+        motion = MovingPose(se3.inverse(to_sensor) @ se3.exp(twist * middle), twist)
         is_there = samples.address and engines.gpu is not None
         on_device = DevicePoints(samples.address, len(samples.rows)) if is_there else None
         if "imu" in settings["odometry.aids"]:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...backends.device import Device
-from ...matching.method import STILL, Motion
+from ...matching.method import STILL, MovingPose
 from .following import align
 from .map import Map
 from .method import Engine
@@ -88,7 +88,7 @@ def _on_gpu(site: Map, device: Device, count: int) -> list[Engine]:
 def _warmed_up(engine: Engine) -> Engine:
     """With its graphs captured, which would hold up the first frames."""
     pose = np.eye(4)
-    rows = Rows(np.ones((1, 4), np.float32), None, Motion(pose, STILL))
+    rows = Rows(np.ones((1, 4), np.float32), None, MovingPose(pose, STILL))
     placer = Placer(engine, look(engine, rows), pose[2, :3])
     align(engine, rows, pose)
     placer.rough([pose])

@@ -11,7 +11,7 @@ import numpy as np
 
 from .method import MAPPED, ON, THROUGH, THROUGH_WALL, UPRIGHT
 from .plan import is_upright
-from .view import View, levelling
+from .view import SensorView, levelling
 
 _ANGLES = np.arange(8) * (np.pi / 8)
 _DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32).T
@@ -50,7 +50,7 @@ class Judgement(NamedTuple):
 class Evidence:
     """One sweep's. `up` is in its axes."""
 
-    def __init__(self, view: View, up: np.ndarray) -> None:
+    def __init__(self, view: SensorView, up: np.ndarray) -> None:
         turn = levelling(up).astype(np.float32)
         xyz, normals = turn @ view.points.T[:3], turn @ view.surfaces[:3]
         self._upright, is_flat = is_upright(normals), view.surfaces[3] > 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry import poses as se3
-from ...matching.method import RIGID, Motion, Schedule
+from ...matching.method import RIGID, MovingPose, Schedule
 from ...matching.verdict import Verdict, score, solve
 from .evidence import Judgement
 from .method import CELL, Engine
@@ -16,7 +16,7 @@ _LEAST_HOLD = 6.0  # points that face a direction
 _PART = 0.3  # of an undetermined motion, that counts as a motion of one kind
 
 
-class Alignment(NamedTuple):
+class Refinement(NamedTuple):
     pose: np.ndarray  # map_from_sensor, from the map's centre
     verdict: Verdict
     score: float  # the matcher's own, from 0 to 1. It compares only with that of a like sweep
@@ -33,10 +33,10 @@ class Alignment(NamedTuple):
         return bool(heading + x + y + z * (judgement.footing is None) > _PART**2)
 
 
-def align(engine: Engine, rows: Rows, pose: np.ndarray) -> Alignment:
+def align(engine: Engine, rows: Rows, pose: np.ndarray) -> Refinement:
     """Along a direction that the scene leaves open, the pose stays as given."""
     engine.matcher.load(rows.on_device or rows.on_host)
-    guess = Motion(pose @ rows.motion.pose, rows.motion.twist)
+    guess = MovingPose(pose @ rows.motion.pose, rows.motion.twist)
     verdict = solve(engine.matcher, guess, RIGID, _SCHEDULE, CELL)
     pose = se3.tidy(verdict.fit.motion.pose @ se3.inverse(rows.motion.pose))
-    return Alignment(pose, verdict, score(verdict.fit))
+    return Refinement(pose, verdict, score(verdict.fit))

@@ -10,7 +10,7 @@ from ...geometry import poses as se3
 from .method import MOST_POSES, Engine
 from .placing import Place, Placer, is_near
 from .search import Outline
-from .view import MIRROR, View
+from .view import MIRROR, SensorView
 
 LEAST_AGREEMENT = 0.55  # below it a pose is given up
 
@@ -30,7 +30,7 @@ _LONGEST_PAUSE = 10  # sweeps between searches that find nothing
 _SAME = 0.5, 5.0  # m and degrees
 
 
-class Guess(NamedTuple):
+class Hint(NamedTuple):
     pose: np.ndarray
     doubt: float  # m
     has_height: bool
@@ -38,17 +38,17 @@ class Guess(NamedTuple):
     is_binding: bool
 
 
-class Sight(NamedTuple):
+class Observation(NamedTuple):
     """One sweep, and what else is known at its time."""
 
-    view: View
+    view: SensorView
     up: np.ndarray  # roughly, in the sweep's axes
     travel: np.ndarray  # the sensor's pose by dead reckoning, from any start
-    guess: Guess | None
+    guess: Hint | None
     least_fit: float
 
 
-class Finding(NamedTuple):
+class SearchResult(NamedTuple):
     searched: bool
     leader: np.ndarray | None = None  # map_from_start, of the best place so far
     fit: float = 0.0
@@ -76,7 +76,7 @@ class Hypotheses:
         self._over_mirror = 0.0  # the sum of the leads in fit, so that no lucky sweep decides
         self._overflowed = False  # it found more places than are kept
 
-    def weigh(self, sight: Sight, engine: Engine) -> Finding:
+    def weigh(self, sight: Observation, engine: Engine) -> SearchResult:
         outline = Outline(sight.view, sight.up)
         placer = Placer(engine, sight.view, outline.up)
         lacks_floor = any(each.place.judgement.lacks_floor for each in self._kept[:1])
@@ -97,7 +97,7 @@ class Hypotheses:
         self._kept = [each for each in self._kept if each.strikes < _STRIKES]
         best = leader or next(iter(self._kept), None)
         if best is None:
-            return Finding(searched)
+            return SearchResult(searched)
         is_certain = best.leads >= _CONFIRMATIONS
         if is_certain:
             best.leads, best.place = 0, placer.standing(best.place)
@@ -105,10 +105,10 @@ class Hypotheses:
             if not self._beats_its_mirror_image(engine, sight, placer, best.place):
                 if self.is_mirrored:
                     self._kept, self._age, self._pause = [], 0, _LONGEST_PAUSE
-                return Finding(searched)
-        return Finding(searched, best.anchor, best.place.fit, len(self._kept), is_certain)
+                return SearchResult(searched)
+        return SearchResult(searched, best.anchor, best.place.fit, len(self._kept), is_certain)
 
-    def audit(self, sight: Sight, engine: Engine) -> Finding:
+    def audit(self, sight: Observation, engine: Engine) -> SearchResult:
         """The guess is being tracked. The leader is a place around it that fits clearly better."""
         assert sight.guess is not None
         outline = Outline(sight.view, sight.up)
@@ -119,11 +119,11 @@ class Hypotheses:
             rival = each.place
             is_better = rival.fit > max(sight.least_fit, own.fit + _CLEARLY)
             if is_better and not is_near(rival.pose, own.pose, *_SAME):
-                return Finding(True, each.anchor, rival.fit)
-        return Finding(True)
+                return SearchResult(True, each.anchor, rival.fit)
+        return SearchResult(True)
 
     def _has_met_its_rivals(
-        self, leader: _Hypothesis | None, guess: Guess | None, engine: Engine
+        self, leader: _Hypothesis | None, guess: Hint | None, engine: Engine
     ) -> bool:
         """Where much has moved, rivals drop out by chance, so only a recent search counts."""
         if leader is None or _is_at(leader, guess):
@@ -132,7 +132,7 @@ class Hypotheses:
         return is_recent and self._places == engine.plan.places and not self._overflowed
 
     def _search(
-        self, engine: Engine, outline: Outline, placer: Placer, sight: Sight, everywhere: bool
+        self, engine: Engine, outline: Outline, placer: Placer, sight: Observation, everywhere: bool
     ) -> None:
         plan, guess = engine.plan, sight.guess
         self.searches += 1
@@ -183,7 +183,7 @@ class Hypotheses:
         return kept
 
     def _choose(
-        self, placer: Placer, guess: Guess | None, least_fit: float
+        self, placer: Placer, guess: Hint | None, least_fit: float
     ) -> tuple[_Hypothesis | None, bool]:
         """The best place that fits well enough, and whether it has no rival.
 
@@ -210,7 +210,7 @@ class Hypotheses:
         return own is not best and placer.evidence.refutes(best.judgement, own.judgement)
 
     def _beats_its_mirror_image(
-        self, engine: Engine, sight: Sight, placer: Placer, place: Place
+        self, engine: Engine, sight: Observation, placer: Placer, place: Place
     ) -> bool:
         """A mirrored map of a plain hall fits as well as the right one does once goods have moved.
 
@@ -231,7 +231,7 @@ class Hypotheses:
         return not self.is_mirrored and self._over_mirror > 0
 
 
-def _is_at(hypothesis: _Hypothesis | None, guess: Guess | None) -> bool:
+def _is_at(hypothesis: _Hypothesis | None, guess: Hint | None) -> bool:
     if hypothesis is None or guess is None:
         return False
     return is_near(hypothesis.place.pose, guess.pose, guess.doubt + _GUESS_METRES, _GUESS_DEGREES)

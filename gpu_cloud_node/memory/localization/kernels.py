@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from ...backends.cuda.source import Source
+from ...backends.cuda.source import KernelSource
 from ...matching.kernels import with_cells
 from . import method
 
@@ -11,6 +11,6 @@ RAY_LANES = 8  # threads that share a ray
 
 
 @cache
-def source() -> Source:
+def source() -> KernelSource:
     constants = {k: v for k, v in vars(method).items() if k.isupper()}
     return with_cells(Path(__file__).with_name("engine.cu"), {**constants, "RAY_LANES": RAY_LANES})

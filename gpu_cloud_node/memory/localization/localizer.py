@@ -11,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry import IDENTITY
-from ...matching.method import STILL, Motion
+from ...matching.method import STILL, MovingPose
 from ...matching.verdict import Verdict
 from .engines import Engines
 from .evidence import Judgement
-from .following import Alignment, align
-from .hypotheses import LEAST_AGREEMENT, Finding, Guess, Hypotheses, Sight
+from .following import Refinement, align
+from .hypotheses import LEAST_AGREEMENT, Hint, Hypotheses, Observation, SearchResult
 from .method import Engine
 from .placing import Placer, is_near
 from .reckoning import Step
-from .view import Rows, View, look
+from .view import Rows, SensorView, look
 
 GUESS_DOUBT = 2.0  # m
 
@@ -46,7 +46,7 @@ class _Check(NamedTuple):
     score: float
     sweep: int
 
-    def covers(self, aligned: Alignment, guess: np.ndarray, sweep: int) -> bool:
+    def covers(self, aligned: Refinement, guess: np.ndarray, sweep: int) -> bool:
         is_alike = aligned.score > _LIKE_SCORE * self.score and is_near(
             aligned.pose, guess, *_LIKE_POSE
         )
@@ -58,21 +58,21 @@ class _Sweep:
         self.engine, self.rows = engine, rows
 
     @cached_property
-    def view(self) -> View:
+    def view(self) -> SensorView:
         return look(self.engine, self.rows)
 
     def placer(self, pose: np.ndarray) -> Placer:
         return Placer(self.engine, self.view, pose[2, :3])
 
-    def aligned(self, pose: np.ndarray, judgement: Judgement | None) -> Alignment:
+    def aligned(self, pose: np.ndarray, judgement: Judgement | None) -> Refinement:
         """The judgement is a recent one at this place."""
         rows = self.rows
         if judgement is not None and judgement.lacks_floor:
             points = self.view.points[self.placer(pose).evidence.off_floor]
-            rows = Rows(points, None, Motion(IDENTITY, STILL))
+            rows = Rows(points, None, MovingPose(IDENTITY, STILL))
         return align(self.engine, rows, pose)
 
-    def judged(self, aligned: Alignment) -> tuple[Alignment, Judgement]:
+    def judged(self, aligned: Refinement) -> tuple[Refinement, Judgement]:
         placer = self.placer(aligned.pose)
         pose, judgement = placer.standing(*placer.judged([aligned.pose]))
         return aligned._replace(pose=pose), judgement
@@ -83,7 +83,7 @@ class Localizer:
 
     def __init__(self) -> None:
         self._travel = np.eye(4)
-        self._job: Future[Finding] | None = None
+        self._job: Future[SearchResult] | None = None
         self.hypotheses = Hypotheses()
         self.searches = self._sweeps = 0
         self._has_stumbled = False
@@ -136,16 +136,16 @@ class Localizer:
         if is_due and self._job is None:
             guess = self._guess()
             up = up if guess is None else guess.pose[2, :3]
-            sight = Sight(sweep.view, up, self._travel, guess, least_fit)
+            sight = Observation(sweep.view, up, self._travel, guess, least_fit)
             self._best_fit, work = self.fit, hypotheses.audit if is_tracking else hypotheses.weigh
             self._job = engines.start(partial(work, sight), hypotheses)
             self._collect(sweep)
 
-    def _guess(self) -> Guess | None:
+    def _guess(self) -> Hint | None:
         if self.pose is None or self._jolted or self.doubt > _GUESSED_DOUBT:
             return None
         doubt = max(self.doubt, GUESS_DOUBT)
-        return Guess(self.pose, doubt, self._has_height, is_binding=self._state == "lost")
+        return Hint(self.pose, doubt, self._has_height, is_binding=self._state == "lost")
 
     def _follow(self, sweep: _Sweep) -> None:
         assert self.pose is not None
@@ -206,7 +206,7 @@ class Localizer:
                 self._check = _Check(judgement, aligned.score, self._sweeps)
                 self._accept(aligned, judgement)
 
-    def _accept(self, aligned: Alignment, judgement: Judgement) -> None:
+    def _accept(self, aligned: Refinement, judgement: Judgement) -> None:
         if self._state != "tracking":
             self.forget_search()
             self._state, self._jolted, self._has_height, self._best_fit = (

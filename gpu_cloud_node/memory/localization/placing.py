@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry import poses as se3
-from ...matching.method import RIGID, STILL, Motion, Schedule
+from ...matching.method import RIGID, STILL, MovingPose, Schedule
 from .evidence import Evidence, Judgement
 from .method import LEAST_FOOTING, THROUGH, THROUGH_WALL, Engine
-from .view import View
+from .view import SensorView
 
 _SCHEDULE = Schedule(384, steps=10)
 _LEAST_SHARE, _BEHIND = 0.6, 0.25  # of the upright points that are on the map
@@ -32,7 +32,7 @@ class Place(NamedTuple):
 class Placer:
     """For one sweep. `up` is in its axes."""
 
-    def __init__(self, engine: Engine, view: View, up: np.ndarray) -> None:
+    def __init__(self, engine: Engine, view: SensorView, up: np.ndarray) -> None:
         self._engine, self._view, self._up = engine, view, up
         self.evidence = Evidence(view, up)
 
@@ -84,7 +84,9 @@ class Placer:
             return []
         points = self._view.points[self.evidence.off_floor] if lacks_floor else self._view.points
         self._engine.matcher.load(points[: _SCHEDULE.most])
-        fits = self._engine.matcher.align([Motion(pose, STILL) for pose in poses], RIGID, _SCHEDULE)
+        fits = self._engine.matcher.align(
+            [MovingPose(pose, STILL) for pose in poses], RIGID, _SCHEDULE
+        )
         return [fit.motion.pose for fit in fits]
 
 

@@ -8,7 +8,7 @@ from ...geometry import poses as se3
 from . import method
 from .method import FACINGS, MOST_PLACES, PIXEL, SECTORS, TURNS, UPRIGHT, Engine
 from .plan import REACH, Plan, facing, is_upright
-from .view import View, levelling
+from .view import SensorView, levelling
 
 _HEADINGS = np.arange(SECTORS * TURNS) * (2 * np.pi / (SECTORS * TURNS))
 _LEAST_PROBES = 12
@@ -22,7 +22,7 @@ _VOTERS = 256  # points that decide a pose's height
 class Outline:
     """A sweep's surfaces, turned so that z is up."""
 
-    def __init__(self, view: View, up: np.ndarray) -> None:
+    def __init__(self, view: SensorView, up: np.ndarray) -> None:
         self.up = _find_up(view.surfaces[:3, view.surfaces[3] > 0].T, up)
         self._levelling = levelling(self.up)
         xyz, normals = self._levelling @ view.points.T[:3], self._levelling @ view.surfaces[:3]

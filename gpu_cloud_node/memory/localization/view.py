@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...matching.cells import code, stirred
-from ...matching.method import DevicePoints, Motion
+from ...matching.method import DevicePoints, MovingPose
 from ...stages.sample import MOST_SAMPLES, sample
 from .method import MOST_POINTS, Engine
 
@@ -23,28 +23,28 @@ class Rows(NamedTuple):
 
     on_host: np.ndarray  # (N, 4) float32: x, y, z and time
     on_device: DevicePoints | None
-    motion: Motion
+    motion: MovingPose
 
 
-class View(NamedTuple):
+class SensorView(NamedTuple):
     points: np.ndarray  # (N, 4) float32 with times of 0. The first few are a fair sample too
     surfaces: np.ndarray  # as `method.surfaces` gives them
 
-    def first(self, count: int) -> "View":
-        return View(self.points[:count], self.surfaces[:, :count])
+    def first(self, count: int) -> "SensorView":
+        return SensorView(self.points[:count], self.surfaces[:, :count])
 
-    def mirrored(self) -> "View":
+    def mirrored(self) -> "SensorView":
         flip = np.append(MIRROR, 1).astype(np.float32)
-        return View(self.points * flip, self.surfaces * flip[:, None])
+        return SensorView(self.points * flip, self.surfaces * flip[:, None])
 
 
-def look(engine: Engine, rows: Rows) -> View:
+def look(engine: Engine, rows: Rows) -> SensorView:
     matcher = engine.matcher
     matcher.clear()
     matcher.load(rows.on_device or rows.on_host)
     matcher.insert(rows.motion, 0, MOST_SAMPLES, _REACH)
     points = _spread(rows)  # while the GPU inserts
-    return View(points, engine.survey(points))
+    return SensorView(points, engine.survey(points))
 
 
 def levelling(up: np.ndarray) -> np.ndarray:

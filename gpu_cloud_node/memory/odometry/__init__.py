@@ -23,7 +23,7 @@ from .cameras import Cameras
 from .journey import Journey
 from .mounts import Mounts
 from .odometry import Odometry
-from .sweep import State, Sweep
+from .sweep import SampledSweep, State
 from .tracker import Tracker
 
 POSES = Product("lidar_odom", "odometry", "odometry")
@@ -111,7 +111,7 @@ class LidarOdometry(Memory):
                 self._place_sensors(frame, base)
             return
         samples: Samples = job.outcome.for_memory["samples"]
-        sweep = Sweep(
+        sweep = SampledSweep(
             stamp_ns=job.stamp_ns,
             frame_id=job.frame_id,
             middle=(samples.start + samples.end) / 2,
@@ -207,7 +207,7 @@ class LidarOdometry(Memory):
         twist, motion = self._tracker.twist, None
         if self._journey.feeds:
             _, start, end = point_clocks(inputs.scans.values(), self.declared.settings, stamp_ns)
-            sweep = Sweep(stamp_ns, "", (start + end) / 2, end - start, _NO_POINTS)
+            sweep = SampledSweep(stamp_ns, "", (start + end) / 2, end - start, _NO_POINTS)
             self._forecast = self._journey.forecast(sweep)
             if self._forecast and sweep.half:
                 motion = Trace(stamp_ns, sweep.knots, self._forecast.coasting(twist))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .sweep import Sweep, length
+from .sweep import SampledSweep, length
 
 _USUAL_PERIOD = 0.1  # s, until the stamps or the point times have shown one
 _REMEMBERED = 15  # intervals; the period is the mean of the usual ones
@@ -30,10 +30,10 @@ class Clock(NamedTuple):
     intervals: tuple[float, ...] = ()
 
     @classmethod
-    def of(cls, sweep: Sweep) -> "Clock":
+    def of(cls, sweep: SampledSweep) -> "Clock":
         return cls(sweep.stamp_ns, sweep.frame_id, sweep.middle, sweep.duration or _USUAL_PERIOD)
 
-    def next(self, sweep: Sweep) -> "Clock":
+    def next(self, sweep: SampledSweep) -> "Clock":
         middle, duration = sweep.middle, sweep.duration
         # Point times that do not start again with each cloud run away from its stamp.
         if duration and abs(middle) > duration and abs(middle - self.middle) > duration / 2:

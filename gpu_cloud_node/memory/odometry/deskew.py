@@ -8,13 +8,13 @@ from ...geometry import as_matrix, poses
 from ...matching.method import STILL
 from ...motion.tracks import ConstantTwist, Trace
 from .mounts import Mounts
-from .sweep import State, Sweep, length
+from .sweep import SampledSweep, State, length
 
 # The clouds are deskewed again if the sweep's own motion moves a point at _RANGE by more than this.
 _RANGE, _MOST_SKEW = 20.0, 0.05  # m
 
 
-def applied(inputs: Inputs, mounts: Mounts, sweep: Sweep) -> np.ndarray | None:
+def applied(inputs: Inputs, mounts: Mounts, sweep: SampledSweep) -> np.ndarray | None:
     """stamp_from_then of the output frame at the sweep's knots, by the scans' motion."""
     for place, scan in inputs.scans.items():
         if scan.motion is not None:
@@ -46,14 +46,14 @@ def estimated(state: State) -> Motion:
     return Trace(state.sweep.stamp_ns, state.sweep.knots, state.path)
 
 
-def is_skewed(sweep: Sweep, motion: Motion) -> bool:
+def is_skewed(sweep: SampledSweep, motion: Motion) -> bool:
     """Whether `motion` would move the points noticeably from where they were deskewed to."""
     assert sweep.applied is not None
     ends = zip(sweep.applied[::16], _from_stamp(motion, sweep)[::16])
     return any(length(poses.log(poses.inverse(a) @ b), _RANGE) > _MOST_SKEW for a, b in ends)
 
 
-def _from_stamp(motion: Motion, sweep: Sweep) -> np.ndarray:
+def _from_stamp(motion: Motion, sweep: SampledSweep) -> np.ndarray:
     knots = sweep.knots
     place = int(knots.searchsorted(0.0))
     path = motion.poses(sweep.stamp_ns, np.concatenate([knots[:place], [0.0], knots[place:]]))

@@ -8,7 +8,7 @@ from ...geometry import poses
 from ...matching.method import RIGID, Prior, Schedule
 from ...matching.verdict import Verdict, score, solve
 from .local_map import LocalMap
-from .sweep import NO_AID, Course, State, Sweep, between, filled
+from .sweep import NO_AID, Course, SampledSweep, State, between, filled
 
 MATCHED = Schedule(2048, steps=20)  # samples of a sweep
 # Of the information. A corridor leaves under 0.0007 along itself, and a narrow real sensor that
@@ -34,7 +34,7 @@ class Guess(NamedTuple):
 
     @classmethod
     def after(
-        cls, last: State, sweep: Sweep, seconds: float, twist: np.ndarray, rate: float
+        cls, last: State, sweep: SampledSweep, seconds: float, twist: np.ndarray, rate: float
     ) -> "Guess":
         """The aid's step from `last`. What the aid lacks, `twist` fills in for `seconds`."""
         course, aid = Course.of(sweep), sweep.aid

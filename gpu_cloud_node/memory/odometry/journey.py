@@ -15,7 +15,7 @@ from .aids import Forecast, Guide, Times
 from .mounts import Mounts
 from .odometry import Odometry, axes, forward_axis, upright
 from .placement import Placement
-from .sweep import State, Sweep, between
+from .sweep import SampledSweep, State, between
 
 _LEVEL = math.radians(3.0)  # a planar sensor that the IMU finds within this of level is level
 _SPEED_CHANGE = 2.0  # m/s², the deviation of an acceleration that no aid has measured
@@ -47,7 +47,7 @@ class Journey:
             self._placement = None
         self._settings = settings
 
-    def forecast(self, sweep: Sweep) -> Forecast | None:
+    def forecast(self, sweep: SampledSweep) -> Forecast | None:
         """What the aids say of the way to this sweep, and through it."""
         if not self.feeds:
             return None

@@ -11,7 +11,7 @@ from .continuity import Clock
 from .guess import Guess, Match
 from .local_map import LocalMap
 from .search import TIE, Search, is_usual
-from .sweep import NO_AID, Course, State, Sweep, between, filled, length
+from .sweep import NO_AID, Course, SampledSweep, State, between, filled, length
 from .uncertainty import with_covariances
 
 _COAST = 0.5  # seconds for which a lost tracker keeps its velocity
@@ -32,7 +32,7 @@ class Progress(NamedTuple):
 
 
 class Locator:
-    def __init__(self, last: Progress, sweep: Sweep, max_gap: float) -> None:
+    def __init__(self, last: Progress, sweep: SampledSweep, max_gap: float) -> None:
         self._last, self._clock = last, last.clock.next(sweep)
         self._seconds = self._clock.expected(max_gap)
         # An aid is read at the sweep's times, so it is no better than they are.
@@ -82,14 +82,16 @@ class Locator:
         losses = last.losses + self.has_points
         return Progress(state, self._clock, last.has_twist and coasts, last.matched_at, losses)
 
-    def _predict(self, sweep: Sweep, seconds: float, twist: np.ndarray, rate: float) -> Guess:
+    def _predict(
+        self, sweep: SampledSweep, seconds: float, twist: np.ndarray, rate: float
+    ) -> Guess:
         last = self._last.state
         coast = min(max(self._last.matched_at + _COAST - last.time, 0.0), seconds)
         guess = Guess.after(last, sweep, coast if last.lost else seconds, twist, rate)
         state = guess.state._replace(time=last.time + seconds, timely=self._is_timely)
         return guess._replace(state=state)
 
-    def _guess(self, within: LocalMap, sweep: Sweep, seconds: float) -> Guess:
+    def _guess(self, within: LocalMap, sweep: SampledSweep, seconds: float) -> Guess:
         mapped, clock = within.last, self._clock
         assert mapped is not None
         if within.sweeps == 1:  # a start in motion skews both alike, so they match as they are

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import default_rng
 
 from ...geometry import exp_twist
-from ...matching.method import RIGID, Motion, Schedule
+from ...matching.method import RIGID, MovingPose, Schedule
 from ...matching.verdict import score
 from ...stages.sample import sample
 from .guess import Guess, Match
@@ -93,7 +93,9 @@ class Search:
     def _try(self, starts: Iterable[np.ndarray]) -> None:
         state = self._guess.state
         twist = state.motion.twist
-        fits = self._map.load(state).align([Motion(pose, twist) for pose in starts], RIGID, ROUGH)
+        fits = self._map.load(state).align(
+            [MovingPose(pose, twist) for pose in starts], RIGID, ROUGH
+        )
         self.guesses += len(fits)
         ranked = sorted(zip(map(score, fits), fits), key=lambda each: -each[0])
         tried: list[np.ndarray] = []

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry import exp_twist, poses
-from ...matching.method import KNOTS, STILL, DevicePoints, Motion, Timing
+from ...matching.method import KNOTS, STILL, DevicePoints, MovingPose, SweepTimes
 
 _PHASES = np.linspace(-1.0, 1.0, KNOTS)
 _UNMEASURED = np.full(6, np.nan)
@@ -21,7 +21,7 @@ class Aid(NamedTuple):
 
     step: np.ndarray = _UNMEASURED  # the log of the motion since the last sweep's middle, or NaN
     deviation: np.ndarray = np.full(6, np.inf)  # of the step, in rad and m; inf for a mere guess
-    path: np.ndarray | None = None  # poses at `Sweep.knots`, from any origin; NaN for no travel
+    path: np.ndarray | None = None  # poses at the sweep's knots, from any origin; NaN for no travel
 
     @property
     def says_anything(self) -> bool:
@@ -31,7 +31,7 @@ class Aid(NamedTuple):
 NO_AID = Aid()
 
 
-class Sweep(NamedTuple):
+class SampledSweep(NamedTuple):
     stamp_ns: int
     frame_id: str
     middle: float  # seconds from the stamp to the middle of the sweep
@@ -62,23 +62,25 @@ class Course(NamedTuple):
     path: np.ndarray | None  # middle_from_then at the knots; None stands still
     twist: np.ndarray  # its mean, with 0 for what it does not measure
     measured: np.ndarray  # the same, with NaN
-    timing: Timing
+    timing: SweepTimes
 
     @classmethod
-    def of(cls, sweep: Sweep) -> "Course":
+    def of(cls, sweep: SampledSweep) -> "Course":
         half, path = sweep.half, sweep.aid.path
         undone = None if sweep.applied is None else np.linalg.inv(sweep.applied)
         if path is None or not half:
-            return cls(None, STILL, _UNMEASURED, Timing(half, undone))
+            return cls(None, STILL, _UNMEASURED, SweepTimes(half, undone))
         travels, path = not np.isnan(path).any(), np.nan_to_num(path)
         path = poses.inverse(path[KNOTS // 2]) @ path
         twist = (poses.log(path[-1]) - poses.log(path[0])) / (2 * half)
         measured = twist if travels else np.append(twist[:3], _UNMEASURED[3:])
-        return cls(path, twist, measured, Timing(half, path if undone is None else path @ undone))
+        return cls(
+            path, twist, measured, SweepTimes(half, path if undone is None else path @ undone)
+        )
 
 
 class State(NamedTuple):
-    sweep: Sweep
+    sweep: SampledSweep
     course: Course
     pose: np.ndarray  # at the sweep's middle, where its points fix it best
     twist: np.ndarray  # the mean during the sweep
@@ -89,9 +91,9 @@ class State(NamedTuple):
     time: float = 0.0  # seconds since the first sweep, as believed
 
     @property
-    def motion(self) -> Motion:
+    def motion(self) -> MovingPose:
         """What brings the points into the map, once they have followed the course."""
-        return Motion(self.pose, self.twist - self.course.twist)
+        return MovingPose(self.pose, self.twist - self.course.twist)
 
     @property
     def path(self) -> np.ndarray:
@@ -99,7 +101,7 @@ class State(NamedTuple):
         steady = exp_twist(np.outer(self.sweep.half * _PHASES, self.motion.twist))
         return steady if self.course.path is None else steady @ self.course.path
 
-    def moved_to(self, motion: Motion) -> "State":
+    def moved_to(self, motion: MovingPose) -> "State":
         return self._replace(pose=poses.tidy(motion.pose), twist=motion.twist + self.course.twist)
 
     def offset(self, seconds: float) -> np.ndarray:

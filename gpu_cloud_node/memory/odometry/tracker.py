@@ -7,7 +7,7 @@ import numpy as np
 
 from ...backends.device import Device
 from ...geometry import IDENTITY, poses
-from ...matching.method import RIGID, STILL, Motion
+from ...matching.method import RIGID, STILL, MovingPose
 from ...matching.verdict import Verdict
 from .continuity import Clock
 from .guess import MATCHED
@@ -15,7 +15,7 @@ from .local_map import FIRST_MAPPED, LATER_MAPPED, PROBE, LocalMap
 from .locate import Locator, Progress
 from .odometry import Odometry, axes
 from .search import ROUGH
-from .sweep import Course, State, Sweep, filled
+from .sweep import Course, SampledSweep, State, filled
 
 _log = logging.getLogger("gpu_cloud_node")
 
@@ -80,7 +80,7 @@ class Tracker:
             if not before:
                 self._swap_maps()
 
-    def track(self, sweep: Sweep) -> Odometry:
+    def track(self, sweep: SampledSweep) -> Odometry:
         started, self._guesses = perf_counter(), 1
         step = self._begin if self._progress is None else self._follow
         self._progress, verdict = self._device.run(lambda: step(sweep))
@@ -109,14 +109,14 @@ class Tracker:
 
     def _warm_up(self) -> None:
         """Captures the graphs, which would hold up the first frames."""
-        matcher, motion = self._map.matcher, Motion(IDENTITY, STILL)
+        matcher, motion = self._map.matcher, MovingPose(IDENTITY, STILL)
         for most in FIRST_MAPPED, LATER_MAPPED:
             matcher.insert(motion, 0, most, 0.0)
         for schedule in MATCHED, PROBE:
             matcher.align([motion], RIGID, schedule)
         matcher.align([motion] * 2, RIGID, ROUGH)
 
-    def _begin(self, sweep: Sweep) -> tuple[Progress, None]:
+    def _begin(self, sweep: SampledSweep) -> tuple[Progress, None]:
         """The pose at the first stamp is the origin, by definition."""
         course = Course.of(sweep)
         state = State(sweep, course, IDENTITY, filled(course.measured, STILL), np.eye(6) * 1e-9)
@@ -126,7 +126,7 @@ class Tracker:
             self._former.forget()
         return Progress(state, Clock.of(sweep)), None
 
-    def _follow(self, sweep: Sweep) -> tuple[Progress, Verdict | None]:
+    def _follow(self, sweep: SampledSweep) -> tuple[Progress, Verdict | None]:
         if self._before_reset is not None:
             self._before_reset = None
             self._former.forget()

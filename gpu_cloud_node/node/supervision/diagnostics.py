@@ -13,7 +13,7 @@ from ...backends.job import DEFAULT_OUTPUT
 from ...pipeline import Pipeline, Stats
 from ..inputs.input import Input
 from ..inputs.watch import Fault
-from .health import Health, Timing
+from .health import FrameTimes, Health
 
 _COUNTS = "frames lost stamp_gaps deskew_corrected deskew_uncorrected motion_rejected"
 _REPORTS = 5  # rates are means over this many reports
@@ -95,7 +95,9 @@ class Diagnostics:
         timings = self._health.timings
         if not timings:
             return {}
-        median, worst = (Timing(*row) for row in np.percentile(np.array(timings), (50, 99), axis=0))
+        median, worst = (
+            FrameTimes(*row) for row in np.percentile(np.array(timings), (50, 99), axis=0)
+        )
         values: dict[str, Any] = {
             "processing_p50_ms": median.processing_ms,
             "processing_p99_ms": worst.processing_ms,

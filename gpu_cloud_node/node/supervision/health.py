@@ -20,7 +20,7 @@ HOLD = 5.0  # seconds that a problem stays in the diagnostics, and between its l
 _POSE_KINDS = re.compile(r"not deskewed|\b(deskew|transform)$")
 
 
-class Timing(NamedTuple):
+class FrameTimes(NamedTuple):
     processing_ms: float  # in the pipeline
     latency_ms: float  # from taking the frame's last cloud to the end of publishing
     age_ms: float  # from the stamp to the end of publishing, on the node's clock
@@ -32,7 +32,7 @@ class Health:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
         self.drops: Counter[str] = Counter()
-        self.timings: deque[Timing] = deque(maxlen=200)
+        self.timings: deque[FrameTimes] = deque(maxlen=200)
         self.last: Stats | None = None  # of the first output that the last frame made
         self.outputs: dict[str, Stats] = {}  # of each output's last frame
         self.status: dict[str, Any] = {}  # the memories' latest values
@@ -59,7 +59,7 @@ class Health:
             key, f"{output} lost a frame ({error.reason}, {self.counts[key]} so far): {error}"
         )
 
-    def published(self, clouds: int, made: Mapping[str, Stats], timing: Timing) -> None:
+    def published(self, clouds: int, made: Mapping[str, Stats], timing: FrameTimes) -> None:
         """`made` goes by output, and has at least one."""
         self.counts["published"] += clouds
         self.counts["frames"] += 1

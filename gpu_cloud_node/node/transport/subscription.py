@@ -30,7 +30,7 @@ from .losses import Losses
 from .publishers import Publishers, Route
 from .rcl import Receipt
 from .routes import Routes
-from .wire import Reader, Wire
+from .wire import TopicDecoder, Wire
 
 _LOOK_SECONDS = 0.25  # between looks at the publishers
 _QUIET_SECONDS = 1.0
@@ -147,7 +147,7 @@ class Follower(Waitable):
         self._class = ros_class(msgtype)
         first = self._subscribe(self._qos, **options)
         self._publishers = Publishers(self._node, self.name, msgtype)
-        self._reader, self._losses = Reader(msgtype), Losses(self._publishers.sole)
+        self._reader, self._losses = TopicDecoder(msgtype), Losses(self._publishers.sole)
         self._routes = Routes(self._node, self.name, self._publishers, first, self._subscribe_by)
         self._open = self._routes.open
 

@@ -30,7 +30,7 @@ _CHECK_SECONDS = 3.0  # for the trial message, which normally comes at once
 Taken = tuple[Any, Receipt]  # what `DECODERS` give, or a `CloudError`
 
 
-class Reader:
+class TopicDecoder:
     """Decodes one topic's messages."""
 
     def __init__(self, msgtype: str) -> None:
@@ -69,7 +69,7 @@ class Wire:
     def close(self) -> None:
         self._use(None, "closed")
 
-    def take(self, subscription: Any, reader: Reader) -> Taken | None:
+    def take(self, subscription: Any, reader: TopicDecoder) -> Taken | None:
         """The next message. One that cannot be read comes as its error, so that it is counted."""
         try:
             # A CameraInfo is small, and would use up the memory that `prepare` has set aside.
@@ -91,7 +91,7 @@ class Wire:
         else:
             self._rcl.publish(publisher, _serialized(cloud))
 
-    def _take_serialized(self, rcl: Rcl, subscription: Any, reader: Reader) -> Taken | None:
+    def _take_serialized(self, rcl: Rcl, subscription: Any, reader: TopicDecoder) -> Taken | None:
         taken = rcl.take(subscription)
         if taken is None:
             return None
@@ -137,7 +137,7 @@ class Wire:
 
     def _checked_rcl(self) -> Rcl:
         """Sends a cloud to this node itself, from rclpy to our code and from our code to rclpy."""
-        rcl, node, reader = Rcl(self._lend), self._node, Reader(CLOUD)
+        rcl, node, reader = Rcl(self._lend), self._node, TopicDecoder(CLOUD)
         dtype = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("ring", "u1")])
         points = np.arange(6 * dtype.itemsize, dtype=np.uint8).view(dtype).reshape(2, 3)
         cloud = Cloud.from_numpy(points, 1_234_567_890_123, "check")
@@ -191,7 +191,7 @@ def _expect(
         raise Unavailable(f"a trial cloud {how} as bytes differs from rclpy's")
 
 
-def _take_plain(subscription: Any, reader: Reader) -> Taken | None:
+def _take_plain(subscription: Any, reader: TopicDecoder) -> Taken | None:
     """rclpy would make an object of each of Livox's points, so that message always comes raw."""
     is_raw = reader.msgtype not in (CLOUD, IMAGE)
     with subscription.handle:

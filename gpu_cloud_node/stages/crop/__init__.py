@@ -10,7 +10,7 @@ import numpy as np
 
 from ...backends.cuda.graph import Graph
 from ...backends.cuda.source import enumeration
-from ...backends.job import Context, Reading
+from ...backends.job import Context, StageInput
 from ...backends.numpy.points import InputPoints
 from ...backends.numpy.vectors import round_to, transform
 from ...backends.stage import PointStage, Values, Writer
@@ -28,7 +28,7 @@ _LOW, _HIGH = (-inf, -inf, -inf), (inf, inf, inf)
 _UNSET = {"center": (0.0, 0.0, 0.0), "radius": inf, "polygon": (), "angles": ()}
 
 
-class Placement(NamedTuple):
+class ShapePose(NamedTuple):
     """Where a shape is for one cloud."""
 
     shape_from_sensor: np.ndarray | None  # None in the output frame
@@ -104,20 +104,20 @@ class Crop(PointStage):
         self.marks_masked = context.output_type == "scan"
         self.enabled = bool(self.shapes)
 
-    def prepare(self, reading: Reading) -> list[Placement]:
+    def prepare(self, given: StageInput) -> list[ShapePose]:
         placements = []
         for name, frame in self.frames.items():
-            if frame in ("", reading.frame_id):
+            if frame in ("", given.frame_id):
                 matrix = None
-            elif frame == reading.scan.cloud.frame_id.lstrip("/"):
+            elif frame == given.scan.cloud.frame_id.lstrip("/"):
                 matrix = IDENTITY
             else:
                 advice = f"crop.{name}.frame needs it in `frames`"
-                matrix = frame_from_sensor(reading.scan, frame, advice)
-            placements.append(Placement(matrix, self.rides(name, frame or reading.frame_id)))
+                matrix = frame_from_sensor(given.scan, frame, advice)
+            placements.append(ShapePose(matrix, self.rides(name, frame or given.frame_id)))
         return placements
 
-    def run(self, points: InputPoints, placements: list[Placement]) -> None:
+    def run(self, points: InputPoints, placements: list[ShapePose]) -> None:
         deskewed = points.uses_front and bool(points.front.steps)
 
         def located(matrix: np.ndarray | None, as_measured: bool) -> np.ndarray:
@@ -150,7 +150,7 @@ class Crop(PointStage):
         struct.marks_masked = self.marks_masked
         views = [(shape, np.frombuffer(shape.shape_from_sensor).reshape(3, 4)) for shape in shapes]
 
-        def write(placements: list[Placement]) -> None:
+        def write(placements: list[ShapePose]) -> None:
             for (shape, rows), (matrix, rides) in zip(views, placements):
                 shape.has_frame, shape.rides = matrix is not None, rides
                 if matrix is not None:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...backends.job import Reading
+from ...backends.job import StageInput
 from ...backends.numpy.vectors import apply_row
 from ...backends.stage import FrontStage, Values, Writer
 from ...errors import SettingsError
@@ -53,17 +53,17 @@ class Deskew(FrontStage):
     def __init__(self, settings: Values) -> None:
         self.settings, self.expects_motion = settings, settings["deskew.source"] != "none"
 
-    def prepare(self, reading: Reading) -> PoseTable | None:
-        if reading.scan.motion is None and not self.expects_motion:
+    def prepare(self, given: StageInput) -> PoseTable | None:
+        if given.scan.motion is None and not self.expects_motion:
             return None
-        table, fault = deskew_table(reading.scan, self.settings, reading.stamp_ns, reading.merged)
-        outcome = reading.outcome
+        table, fault = deskew_table(given.scan, self.settings, given.stamp_ns, given.merged)
+        outcome = given.outcome
         outcome.details.setdefault("deskew", "corrected")
         if fault:
             outcome.details["deskew"] = "uncorrected"
-            which = f"input {reading.place} is " if reading.merged else ""
+            which = f"input {given.place} is " if given.merged else ""
             outcome.warnings.append(f"{which}not deskewed: {fault}")
-        if table is not None and has_jump(reading.scan, self.settings, reading.stamp_ns):
+        if table is not None and has_jump(given.scan, self.settings, given.stamp_ns):
             outcome.warnings.append(_JUMP)
         return table
 

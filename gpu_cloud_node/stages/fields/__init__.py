@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...backends.cuda.graph import Graph
-from ...backends.job import Context, Outcome, Reading
+from ...backends.job import Context, Outcome, StageInput
 from ...backends.numpy.points import InputPoints
 from ...backends.stage import PointStage, Values, Writer
 from ...cloud import MAX_FIELDS, Column, Field, Layout
@@ -93,8 +93,8 @@ class Fields(PointStage):
         if not rows.packed:
             self.copies.insert(0, Copy(Column(0, UINT8), Column(0, UINT8), layout.point_step))
 
-    def prepare(self, reading: Reading) -> list[TimeCopy]:
-        return self.times.copies(reading)
+    def prepare(self, given: StageInput) -> list[TimeCopy]:
+        return self.times.copies(given)
 
     def run(self, points: InputPoints, time_copies: list[TimeCopy] | None) -> None:
         for stage, table in points.front.steps if points.uses_front else ():

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends.job import Context, Reading, TimeForm
+from ...backends.job import Context, StageInput, TimeForm
 from ...backends.stage import Values
 from ...cloud import Cloud, Field
 from ...errors import CloudError
@@ -56,51 +56,51 @@ class TimeWriter:
         }
         self.most_copies = len(self.forms) + len(self._zeros) + bool(self.forms or self._cast)
 
-    def copies(self, reading: Reading) -> list[TimeCopy]:
-        cloud, copies = reading.scan.cloud, []
+    def copies(self, given: StageInput) -> list[TimeCopy]:
+        cloud, copies = given.scan.cloud, []
         if self.forms and len(cloud):
             try:
                 time = find_point_time(cloud, self._settings, any_span=not self._converts)
-                copies = self._rebased(time, reading)
+                copies = self._rebased(time, given)
             except CloudError as error:
-                whose = f" of input {reading.place}" if reading.merged else ""
-                reading.outcome.warnings.append(f"the point times{whose} are left at 0: {error}")
+                whose = f" of input {given.place}" if given.merged else ""
+                given.outcome.warnings.append(f"the point times{whose} are left at 0: {error}")
         if self._cast and len(cloud):
             with suppress(CloudError):  # unusable times have nothing to lose
-                self._check_cast(find_point_time(cloud, self._settings), reading)
-        if reading.outcome.details.get("deskew") == "corrected":
+                self._check_cast(find_point_time(cloud, self._settings), given)
+        if given.outcome.details.get("deskew") == "corrected":
             copies += self._zeros
         return copies
 
-    def _check_cast(self, time: PointTime, reading: Reading) -> None:
+    def _check_cast(self, time: PointTime, given: StageInput) -> None:
         field, form = self._cast.get(time.column), TimeForm(time.unit_name)
         zero = time.origin * time.unit
         if field and not _holds(field, form, zero + time.start, zero + time.end):
-            reading.outcome.warnings.append(
+            given.outcome.warnings.append(
                 f"{field.name!r} cannot hold the point times as {field.dtype.name}; fields.cast "
                 f"keeps their unit and reference, and fields.time_field converts them"
             )
 
-    def _rebased(self, time: PointTime, reading: Reading) -> list[TimeCopy]:
-        lead = (reading.scan.cloud.stamp_ns - reading.stamp_ns) * 1e-9
+    def _rebased(self, time: PointTime, given: StageInput) -> list[TimeCopy]:
+        lead = (given.scan.cloud.stamp_ns - given.stamp_ns) * 1e-9
         at_stamp = time.origin - lead / time.unit  # the input's value at the output's stamp
         low, high = time.window
-        if _moves_stamp(self._settings, reading.outcome.details):
+        if _moves_stamp(self._settings, given.outcome.details):
             low = max(low, at_stamp)
         copies = []
         for field, form in self.forms.items():
             origin, scale = at_stamp, time.unit * UNITS_PER_SECOND[form.unit]
             if form.absolute:
-                origin -= reading.stamp_ns / (10**9 // UNITS_PER_SECOND[time.unit_name])
+                origin -= given.stamp_ns / (10**9 // UNITS_PER_SECOND[time.unit_name])
             copy = Copy(time.column, field.columns[0], 0, origin, scale)
             copies.append(TimeCopy(copy, low, high, at_stamp) if form.bounded else TimeCopy(copy))
             zero = (at_stamp - origin) * time.unit + lead
             if not _holds(field, form, zero + time.start, zero + time.end):
-                reading.outcome.warnings.append(
+                given.outcome.warnings.append(
                     f"{field.name!r} cannot hold the point times as {field.dtype.name} in "
                     f"{form.unit}; change fields.cast, fields.time_unit or fields.time_reference"
                 )
-        if lead and not (reading.merged or time.absolute) and time.column in self._passed:
+        if lead and not (given.merged or time.absolute) and time.column in self._passed:
             follows = Copy(time.column, self._passed[time.column], 0, at_stamp - time.origin)
             copies.append(TimeCopy(follows))
         return copies

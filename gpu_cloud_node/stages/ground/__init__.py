@@ -120,7 +120,7 @@ class Ground(CloudStage):
             )
 
     def _find(self, points: Points) -> Found:
-        upright = Upright.of(points.job, points.own)
+        upright = Upright.of(points.job, points.branch_job)
         xyz = points.xyz
         # The terrain works in float32, so where z is up already it needs no float64 copy.
         if upright.rotation is not None or self.name != "terrain":
@@ -134,4 +134,4 @@ class Ground(CloudStage):
 
 def _label(points: Points, found: Found) -> None:
     points.is_ground, points.height = found.is_ground, found.heights.astype(np.float32, copy=False)
-    points.own.outcome.details.update(found.details)
+    points.branch_job.outcome.details.update(found.details)

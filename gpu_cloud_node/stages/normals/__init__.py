@@ -65,7 +65,7 @@ class Normals(CloudStage):
 
     def run(self, points: Points) -> None:
         kept, ground = points.parts
-        sensors = sensor_positions(points.job, points.own).T
+        sensors = sensor_positions(points.job, points.branch_job).T
         for part in (kept, ground if self.wants_ground else None):
             if part is not None and len(part):
                 self._run_on(part, sensors)

@@ -46,7 +46,7 @@ class Order(CloudStage):
                 times = times.astype(np.float64)  # as the kernels read a 64-bit integer
             points.take(np.argsort(times, kind="stable"))
             return
-        cells = cells_of(points.xyz, points.own.leaf, self.datatype).astype(np.float64)
+        cells = cells_of(points.xyz, points.branch_job.leaf, self.datatype).astype(np.float64)
         # Cells within 2^20 of the origin differ in the low key alone; the high key orders the rest.
         biased = np.clip(cells, -(2.0**40), 2.0**40).astype(np.int64) + ((1 << 41) + (1 << 20))
         points.take(np.lexsort((_morton(biased), _morton(biased >> 21))))

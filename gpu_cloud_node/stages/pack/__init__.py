@@ -50,7 +50,7 @@ class Pack(CloudStage):
         self.blanks = [*self.layout.xyz, *added]  # NaN in a hole; a ground point's row has normals
 
     def run(self, points: Points) -> None:
-        outcome = points.own.outcome
+        outcome = points.branch_job.outcome
         on_ground = 0 if points.is_ground is None else int(np.count_nonzero(points.is_ground))
         outcome.counts.update(kept=len(points) - on_ground, ground=on_ground)
         if not (self.is_cloud or self.request.ground):

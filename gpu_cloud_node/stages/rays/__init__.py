@@ -40,7 +40,7 @@ class RayStage(CloudStage):
         pass
 
     def run(self, points: Points) -> None:
-        poses, count = _poses(points.job, points.own), len(points)
+        poses, count = _poses(points.job, points.branch_job), len(points)
         ends, tags = np.empty((4, count), np.float32), np.empty(count, np.uint8)
         bounds = np.searchsorted(points.index, points.starts)
         for sensor, of_sensor in enumerate(map(slice, bounds, bounds[1:])):
@@ -55,7 +55,7 @@ class RayStage(CloudStage):
         np.rint(ends, out=ends).clip(-LONGEST_RAY, LONGEST_RAY, out=ends)
         if points.is_ground is not None:
             tags += points.is_ground * np.uint8(IS_GROUND)
-        points.own.outcome.for_memory["rays"] = Rays(poses, ends, tags, None)
+        points.branch_job.outcome.for_memory["rays"] = Rays(poses, ends, tags, None)
 
     def launch(self, graph: Graph) -> None:
         stage = graph.struct("RayStage", heights=graph.heights)

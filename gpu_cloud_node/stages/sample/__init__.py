@@ -46,7 +46,9 @@ class Sample(CloudStage):
         self.settings, self.enabled = context.settings, context.request.samples
 
     def run(self, points: Points) -> None:
-        clocks, start, end = point_clocks(points.job.scans, self.settings, points.own.stamp_ns)
+        clocks, start, end = point_clocks(
+            points.job.scans, self.settings, points.branch_job.stamp_ns
+        )
         places = sample(len(points), MOST_SAMPLES)
         index, rows = points.index.take(places), np.empty((len(places), 4), np.float32)
         rows[:, :3] = points.xyz.take(places, axis=1).T
@@ -60,7 +62,7 @@ class Sample(CloudStage):
                 np.abs(times) <= end - start, times, 0.0
             )  # not a stray or NaN
         samples = Samples(rows, 0, start, end, _moved(points.job))
-        points.own.outcome.for_memory["samples"] = samples
+        points.branch_job.outcome.for_memory["samples"] = samples
 
     def launch(self, graph: Graph) -> None:
         memory, (count, returned) = graph.results("samples"), graph.report("SampleCount")

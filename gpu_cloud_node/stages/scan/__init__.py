@@ -113,7 +113,7 @@ class Scanner(CloudStage):
         ranges[empty] = np.where(marks[empty], self.beams.unknown, self._empty_beam(points.job))
         ranges[too_close] = self.beams.too_close
         points.counts["too_close"] = int(too_close.sum())
-        self._deliver(ranges, points.own)
+        self._deliver(ranges, points.branch_job)
 
     def launch(self, graph: Graph) -> None:
         beams, memory = self.beams, graph.results("ranges")
@@ -182,7 +182,7 @@ class Scanner(CloudStage):
                 under = lengths[hits] < self.near
                 marks[beams[under]] |= UNDER_RANGE_MIN
                 np.add.at(close, beams[~under & (lengths[hits] < ranges[beams])], 1)
-        sensor_z = _sensor_z(points.job, points.own)
+        sensor_z = _sensor_z(points.job, points.branch_job)
         for xyz in map(at_scan_height, points.masked):
             for _, beams in self._hits(xyz[:, xyz[2].astype(np.float64) >= sensor_z]):
                 marks[beams] |= MASKED

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...backends.cuda.graph import Graph
-from ...backends.job import Context, Reading
+from ...backends.job import Context, StageInput
 from ...backends.numpy.points import InputPoints
 from ...backends.numpy.vectors import round_to, transform
 from ...backends.stage import PointStage, Values, Writer
@@ -47,9 +47,9 @@ class Transform(PointStage):
         fixed = context.settings["transform.source"] == "fixed"
         self.fixed = fixed_transform(context.settings, index) if fixed else None
 
-    def prepare(self, reading: Reading) -> np.ndarray | None:
+    def prepare(self, given: StageInput) -> np.ndarray | None:
         """target_from_sensor; None where the points stay as they are."""
-        scan, frame = reading.scan, reading.frame_id
+        scan, frame = given.scan, given.frame_id
         if scan.transform is not None:
             return as_matrix(scan.transform, "the transform")
         if self.fixed is not None or frame == scan.cloud.frame_id.lstrip("/"):

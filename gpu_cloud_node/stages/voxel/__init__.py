@@ -80,7 +80,7 @@ class Voxel(CloudStage):
         if self.mode == "none":
             points.keep(np.isfinite(points.xyz).all(axis=0), "out_of_grid")
             return
-        leaf, counts = points.own.leaf, points.counts
+        leaf, counts = points.branch_job.leaf, points.counts
         groups = self._group(points)
         counts["voxels"] = len(groups.first)
 
@@ -123,7 +123,7 @@ class Voxel(CloudStage):
             outcome.warnings.append("points beyond 2^31 cells are dropped; set filter.max_range")
 
     def _group(self, points: Points) -> Groups:
-        cells = cells_of(points.xyz, points.own.leaf, self.datatype)
+        cells = cells_of(points.xyz, points.branch_job.leaf, self.datatype)
         low, high = cells.min(axis=1, initial=0), cells.max(axis=1, initial=0)
         if not (low.min() > -COARSE_CELL and high.max() < COARSE_CELL):
             fits = ((cells >= -(2.0**31)) & (cells < 2.0**31)).all(axis=0)

@@ -6,12 +6,12 @@ from itertools import count, islice
 
 from ...node.messages import to_msg
 from .lidar import Odometer, roof_lidar
-from .probe import NODE, Messages, Tally, probe
+from .probe import NODE, Answers, Messages, probe
 
 
 def run_demo(
     ros_arguments: Sequence[str], frames: int, rate: float, beams: int
-) -> tuple[Tally, dict[str, str]]:
+) -> tuple[Answers, dict[str, str]]:
     """What the probe counted, and the node's diagnostics at the end."""
     with probe([*NODE, *ros_arguments]) as link:
         lidar = roof_lidar(time.time_ns(), beams, rate)

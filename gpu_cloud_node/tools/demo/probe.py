@@ -31,7 +31,7 @@ Messages = Sequence[PointCloud2]  # a cloud for each input; the answer carries t
 
 
 @dataclass
-class Tally:
+class Answers:
     """The lists have an entry for each frame that was answered."""
 
     sent: int = 0
@@ -62,7 +62,7 @@ class Probe:
         self._executor = SingleThreadedExecutor()
         self._executor.add_node(self.node)
         self._waiting: dict[int, tuple[float, int]] = {}  # by stamp: when sent, and its points
-        self._tally = Tally()
+        self._tally = Answers()
 
     def connect(self) -> None:
         def matched() -> bool:
@@ -83,12 +83,12 @@ class Probe:
         if not self.stream(until_answered(), min(rate, 10.0), linger=0.0).latency_ms:
             raise ToolError("the node does not answer; its warnings above, if any, say why")
 
-    def stream(self, frames: Iterable[Messages], rate: float, linger: float = 2.0) -> Tally:
+    def stream(self, frames: Iterable[Messages], rate: float, linger: float = 2.0) -> Answers:
         """Latency runs from just before a frame's first publication to the answer's callback.
 
         A frame is lost if it has no answer `linger` seconds after the end.
         """
-        tally = self._tally = Tally()
+        tally = self._tally = Answers()
         self._waiting.clear()
         started = due = time.perf_counter()
         for frame in frames:

@@ -19,7 +19,7 @@ from ..files.replacing import entries_of
 from ..pictures import check_picture
 from ..process.frame import Tally
 from ..process.options import add_input_arguments, add_run_arguments, check_rate
-from ..process.places import Place, stage
+from ..process.places import OutputPath, stage
 from ..process.sources import read_frames
 from ..process.trajectory import tum_line
 from ..progress import progress
@@ -27,8 +27,8 @@ from ..text import each_warning_once, printable
 from . import settings
 from .picture import draw_map
 from .plan import FREE, OCCUPIED
-from .poses import POINTS, Locator
-from .site import Map, Site
+from .poses import POINTS, PoseSource
+from .site import BuiltMap, Site
 
 _log = logging.getLogger("gpu_cloud_node")
 
@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     for_poses, for_grid = settings.load(args)
     files = [path for path in (args.trajectory, args.picture) if path]
     _check(args, files)
-    staged = stage(args, files, [Place(args.output)], [args.output / name for name in _FILES])
+    staged = stage(args, files, [OutputPath(args.output)], [args.output / name for name in _FILES])
 
     with ExitStack() as stack:
         stack.enter_context(each_warning_once(lambda text: text.removeprefix(f"{POINTS}: ")))
@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
         tum = args.trajectory and stack.enter_context(hidden[args.trajectory].open("w"))
         spool = stack.enter_context(tempfile.TemporaryFile(dir=folder))
         site = Site(args.leaf, stack.enter_context(Pipeline(for_grid)), spool)
-        locator = stack.enter_context(closing(Locator(for_poses, tally)))
+        locator = stack.enter_context(closing(PoseSource(for_poses, tally)))
         frames = read_frames(args, for_poses, tally, args.rate or 10, args.quiet)
         for scans in stack.enter_context(closing(frames)):
             try:
@@ -105,7 +105,7 @@ def _check(args: argparse.Namespace, files: list[Path]) -> None:
                 raise ToolError(f"{folder} holds {path.name}; --force replaces only an earlier map")
 
 
-def _write(made: Map, folder: Path) -> None:
+def _write(made: BuiltMap, folder: Path) -> None:
     kind = np.float32 if np.abs(made.points).max(initial=0) < _FLOAT32_REACH else np.float64
     write_file(folder / _CLOUD, Cloud.from_numpy(made.points.astype(kind)), Style())
     made.plan.write(folder / _PLAN, folder / _IMAGE)
@@ -113,7 +113,7 @@ def _write(made: Map, folder: Path) -> None:
         _log.warning(f"no floor was found, so {_PLAN} has no free cell; z has to point up")
 
 
-def _summary(made: Map) -> list[str]:
+def _summary(made: BuiltMap) -> list[str]:
     cells, resolution = made.plan.cells, made.plan.resolution
     free, occupied = (np.count_nonzero(cells == one) * resolution**2 for one in (FREE, OCCUPIED))
     way = np.linalg.norm(np.diff(made.path, axis=0), axis=1).sum()

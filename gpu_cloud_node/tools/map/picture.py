@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from ...optional import require
-from .site import Map
+from .site import BuiltMap
 
 _MOST_POINTS, _MOST_PIXELS = 400_000, 1000
 _HEADROOM = 1.5  # m above the sensor's highest place; a roof would hide everything
 
 
-def draw_map(path: Path, site: Map) -> None:
+def draw_map(path: Path, site: BuiltMap) -> None:
     points = site.points[site.points[:, 2] < site.path[:, 2].max() + _HEADROOM]
     points = points[:: len(points) // _MOST_POINTS + 1] if len(points) else site.path
     low, high = np.percentile(points, [0.2, 99.8], axis=0)

@@ -23,7 +23,7 @@ _ROUGH = 0.1  # m by which a floor's far returns stray from it
 _OPEN, _BLOCKED, _DROP, _FLOOR, _LATE = map(np.uint8, (1, 2, 4, 8, 16))
 
 
-class Plan(NamedTuple):
+class FloorPlan(NamedTuple):
     cells: np.ndarray  # int8 [row, column], rows along y
     corner: np.ndarray  # x and y of the first cell's
     resolution: float
@@ -83,7 +83,7 @@ class Patchwork:
             taken &= changed.take(places @ [now.shape[1], 1], mode="clip")
         self._obstacles.add(points[taken].astype(np.float64))
 
-    def plan(self, site: Voxels, offset: np.ndarray) -> Plan:
+    def plan(self, site: Voxels, offset: np.ndarray) -> FloorPlan:
         """Without the obstacles that `site` no longer holds. `offset` is added to positions."""
         points, cells = self._obstacles.points(), self._cells
         stayed = site.holds(points)
@@ -105,7 +105,7 @@ class Patchwork:
         known = [np.flatnonzero((values != UNKNOWN).any(axis=axis)) for axis in (1, 0)]
         low, high = np.array([one[[0, -1]] if len(one) else (0, 0) for one in known]).T
         corner = (self._first + low)[::-1] * self._resolution + offset[:2]
-        return Plan(values[_part(low, high + 1 - low, values.shape)], corner, self._resolution)
+        return FloorPlan(values[_part(low, high + 1 - low, values.shape)], corner, self._resolution)
 
     def _was_nearer(self, places: np.ndarray) -> np.ndarray:
         nearest = np.full(len(places), np.inf)

@@ -19,7 +19,7 @@ from ..process.frame import NamedScans, Tally
 POINTS, FIXED = "points", "fixed"  # outputs: every point, and one that only asks TF for its frame
 
 
-class Sweep(NamedTuple):
+class PosedSweep(NamedTuple):
     stamp_ns: int
     pose: np.ndarray  # map_from_sensor, of the first sensor
     # By place in the merge: map_from_sensor, and (N, 3) float32 in that sensor's frame.
@@ -27,14 +27,14 @@ class Sweep(NamedTuple):
     is_skewed: bool  # the odometry knew no motion yet to deskew it by
 
 
-class Locator:
+class PoseSource:
     def __init__(self, settings: Settings, tally: Tally) -> None:
         self._settings, self._tally = settings, tally
         self._pipeline: Pipeline | None = None  # starts late, so that bad input is the only message
         self._last: Odometry | None = None
         self._good: Odometry | None = None  # the last one in the first frame
 
-    def locate(self, scans: NamedScans) -> tuple[Sweep, np.ndarray]:
+    def locate(self, scans: NamedScans) -> tuple[PosedSweep, np.ndarray]:
         """Also the pose for a trajectory. Raises `CloudError` for a frame to leave out."""
         pipeline = self._pipeline = self._pipeline or self._start(scans)
         if pipeline.settings["deskew.source"] == "none":
@@ -61,7 +61,9 @@ class Locator:
             local = ((local - mount[:3, 3]) @ mount[:3, :3]).astype(np.float32)
             sensors[place], start = (map_from_output @ mount, local), end
         reported = (value.pose for product, value in frame.products if product.kind == "odometry")
-        sweep = Sweep(made.cloud.stamp_ns, sensors[first][0], sensors, bool(frame.not_deskewed))
+        sweep = PosedSweep(
+            made.cloud.stamp_ns, sensors[first][0], sensors, bool(frame.not_deskewed)
+        )
         return sweep, next(reported, map_from_output)
 
     def close(self) -> None:

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...cloud import Cloud
 from ...pipeline import Pipeline, Scan
-from .plan import Patchwork, Plan
-from .poses import Sweep
+from .plan import FloorPlan, Patchwork
+from .poses import PosedSweep
 from .sight import Sight, Witness
 from .voxels import Voxels
 
@@ -22,10 +22,10 @@ _STEP, _TURN, _PAUSE = 0.2, 0.15, 0.4
 _MOST_SWEEPS = 24
 
 
-class Map(NamedTuple):
+class BuiltMap(NamedTuple):
     points: np.ndarray
     removed: np.ndarray
-    plan: Plan
+    plan: FloorPlan
     path: np.ndarray  # the positions of the sweeps that were used
 
 
@@ -36,13 +36,13 @@ class Site:
         self._voxels, self._grid, self._spool = Voxels(leaf), grid, spool
         self._patchwork = Patchwork(grid.settings["grid.resolution"])
         self._visits: Counter[Any] = Counter()
-        self._last: Sweep | None = None
-        self._skewed: Sweep | None = None
+        self._last: PosedSweep | None = None
+        self._skewed: PosedSweep | None = None
         self._offset = np.zeros(3)  # taken off all positions, so that float32 holds those of UTM
         self.path: list[np.ndarray] = []
         self.sights = 0
 
-    def add(self, sweep: Sweep) -> None:
+    def add(self, sweep: PosedSweep) -> None:
         self._skewed = sweep if sweep.is_skewed else None
         if sweep.is_skewed or not self._is_new(sweep):
             return
@@ -77,12 +77,12 @@ class Site:
             self._voxels.vote(Witness(pickle.load(self._spool)))
             yield
 
-    def finish(self) -> Map:
+    def finish(self) -> BuiltMap:
         removed = self._voxels.drop_what_moved() + self._offset
         plan = self._patchwork.plan(self._voxels, self._offset)
-        return Map(self._voxels.points() + self._offset, removed, plan, np.array(self.path))
+        return BuiltMap(self._voxels.points() + self._offset, removed, plan, np.array(self.path))
 
-    def _is_new(self, sweep: Sweep) -> bool:
+    def _is_new(self, sweep: PosedSweep) -> bool:
         if (last := self._last) is not None:
             change = np.linalg.inv(last.pose) @ sweep.pose
             moved = np.linalg.norm(change[:3, 3]) >= _STEP

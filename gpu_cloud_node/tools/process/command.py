@@ -25,7 +25,7 @@ from .options import (
     load_settings,
     warn_unused,
 )
-from .places import FILE_FORMATS, Place, file_places, split_name, stage, writes_files
+from .places import FILE_FORMATS, OutputPath, file_places, split_name, stage, writes_files
 from .replay import Replay
 from .runner import Runner
 from .sources import FileSource
@@ -84,7 +84,9 @@ def run(args: argparse.Namespace) -> int:
     places = {}
     if args.output:
         places = (
-            file_places(args, streams, single) if to_files else {streams[0]: Place(args.output)}
+            file_places(args, streams, single)
+            if to_files
+            else {streams[0]: OutputPath(args.output)}
         )
     if single or not args.output or args.output.suffix.lower() in RECORDING_SUFFIXES:
         staged = stage(args, [*(place.path for place in places.values()), *tracked], [])

@@ -16,7 +16,7 @@ from ..files.recording import Message, Recording
 from ..files.robot_topics import RobotTopics
 
 
-class Feeds:
+class RecordedFeeds:
     """Feeds a backlog: the static transforms from the start, and all else message by message."""
 
     def __init__(

@@ -20,7 +20,7 @@ FILE_FORMATS = tuple(suffix[1:] for suffix in CLOUD_SUFFIXES)
 _FOREIGN_SUFFIXES = (".csv", ".e57", ".npy", ".npz", ".txt", ".xyz")
 
 
-class Place(NamedTuple):
+class OutputPath(NamedTuple):
     path: Path  # a file, or a folder that gets one for each frame
     subfolder: str = ""
 
@@ -56,7 +56,7 @@ def writes_files(args: argparse.Namespace, recorded: bool, kind: str) -> bool:
 
 def file_places(
     args: argparse.Namespace, streams: Sequence[Product], single: bool
-) -> dict[Product, Place]:
+) -> dict[Product, OutputPath]:
     """A named output goes into a subfolder of OUT, or beside a single file. So does its ground,
     with `--ground` in the place of OUT."""
     if args.ground and (Path(args.ground).suffix.lower() in CLOUD_SUFFIXES) != single:
@@ -72,14 +72,14 @@ def file_places(
             stem, suffix = split_name(path.name)
             suffix = kind.suffix or (suffix if suffix.lower().endswith(CLOUD_SUFFIXES) else ".pcd")
             path = path.with_name(f"{stem}_{name}{suffix}")
-        places[stream] = Place(path, name if is_named(stream) and not single else "")
+        places[stream] = OutputPath(path, name if is_named(stream) and not single else "")
     return places
 
 
 def stage(
     args: argparse.Namespace,
     files: Sequence[Path],
-    folders: Sequence[Place],
+    folders: Sequence[OutputPath],
     own: Sequence[Path] = (),
 ) -> dict[Path, Staged]:
     """`own` are files in those folders that --force may replace, though they are no clouds."""

@@ -21,7 +21,7 @@ from ..errors import ToolError
 from ..files.cloud_topics import CloudTopics
 from ..files.clouds import describe
 from ..files.recording import Message, Recording
-from .feeds import Feeds
+from .feeds import RecordedFeeds
 from .frame import NamedScans, Tally
 from .options import warn_unused
 
@@ -30,7 +30,7 @@ _log = logging.getLogger("gpu_cloud_node")
 _LONGEST_SWEEP_NS = 2 * 10**9
 
 
-class _Place(NamedTuple):
+class _QueuedFrame(NamedTuple):
     """A frame's place among the messages."""
 
     frame: CloudSet
@@ -72,9 +72,9 @@ class Replay:
         self._ledger = _Ledger(tally)
         self._backlog = Backlog(self._ledger, live=False)
         self._backlog.configure(settings, self._topics)
-        self._feeds = Feeds(recording, settings, args, self._topics, self._backlog)
+        self._feeds = RecordedFeeds(recording, settings, args, self._topics, self._backlog)
         self._links, self.tf_topic = OwnLinks(self._ledger.warn), self._feeds.tf_topic
-        self._queue: deque[Message | _Place] = deque()
+        self._queue: deque[Message | _QueuedFrame] = deque()
         self._start_ns = self._last_ns = 0
 
     def connections(self, others: Iterable[Any] = ()) -> list[Any]:
@@ -125,7 +125,7 @@ class Replay:
         """The messages and frames that no waiting frame stands before."""
         now = self._seconds(now_ns)
         while (frame := self._backlog.group(now)) is not None:
-            self._queue.append(_Place(frame, self._last_ns))
+            self._queue.append(_QueuedFrame(frame, self._last_ns))
         self._backlog.resolve(now)
         while self._queue:
             head = self._queue[0]

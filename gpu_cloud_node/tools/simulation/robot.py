@@ -21,7 +21,7 @@ _WHEEL_SCALE, _WHEEL_NOISE = 1.01, 0.01  # the tyres are worn, and slip by this 
 _WHEEL_PULL = 0.002  # rad/m: one tyre is smaller than the other
 
 
-class Reading(NamedTuple):
+class Measurement(NamedTuple):
     seconds: float
     angular: np.ndarray  # rad/s, in the IMU's frame
     acceleration: np.ndarray  # m/s², in the IMU's frame: at rest it points up
@@ -44,7 +44,7 @@ class Robot:
         mount = np.linalg.solve(self.lidar.body_from_sensor, self.body_from_imu)
         return ImuTrack(times_ns, angular, force, mount), PoseTrack(times_ns, wheels)
 
-    def readings(self) -> Iterator[Reading]:
+    def readings(self) -> Iterator[Measurement]:
         """The IMU and the wheels, from the path's time 0 for ever."""
         rng, step = np.random.default_rng(self.lidar.seed), 1 / self.rate
         odom_from_body = np.eye(4)
@@ -59,7 +59,7 @@ class Robot:
             twist = log(np.linalg.solve(bodies[1], bodies[2])) / step
             speed = twist[3] * rng.normal(_WHEEL_SCALE, _WHEEL_NOISE)
             twist = np.array([0, 0, twist[2] + speed * _WHEEL_PULL, speed, 0, 0])
-            yield Reading(
+            yield Measurement(
                 seconds,
                 angular + rng.normal(self.gyro_bias, _GYRO_NOISE),
                 force + rng.normal(_FORCE_BIAS, _FORCE_NOISE),

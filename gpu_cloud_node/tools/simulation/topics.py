@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...geometry import to_quaternion
-from .robot import Reading, Robot
+from .robot import Measurement, Robot
 
 BODY, IMU_FRAME = "base_link", "imu"
 TYPES = {
@@ -50,7 +50,7 @@ class Messages:
         ]
         return self._class_of(TYPES["/tf_static"])(transforms=links)
 
-    def _imu(self, stamp_ns: int, reading: Reading) -> Any:
+    def _imu(self, stamp_ns: int, reading: Measurement) -> Any:
         return self._class_of(TYPES["/imu"])(
             header=self._header(stamp_ns, IMU_FRAME),
             orientation=self._vector(np.array([0.0, 0, 0, 1]), "Quaternion"),
@@ -61,7 +61,7 @@ class Messages:
             linear_acceleration_covariance=np.zeros(9),
         )
 
-    def _odometry(self, stamp_ns: int, reading: Reading) -> Any:
+    def _odometry(self, stamp_ns: int, reading: Measurement) -> Any:
         angular, linear = map(self._vector, reading.twist.reshape(2, 3))
         pose = self._pose(reading.odom_from_body)
         twist = self._geometry("Twist", linear=linear, angular=angular)

@@ -12,7 +12,7 @@ from ...geometry import IDENTITY
 from ...pipeline import Result
 from ...settings import Settings
 from ...stages.crop.outline import outline
-from ..pictures import Outline, draw, draw_outputs
+from ..pictures import CropOutline, draw, draw_outputs
 from ..process.frame import NamedScans
 from ..process.streams import points_of
 
@@ -27,7 +27,7 @@ def draw_frame(
         return draw_outputs(path, panels, grids)
     target, keep_zeros = result.cloud.frame_id, not settings["filter.drop_zeros"]
     before = []
-    boxes: dict[str, Outline] = {}
+    boxes: dict[str, CropOutline] = {}
     for index, scan in frame.present.items():
         matrix = frame.mounts(settings)[index]
         xyz = scan.cloud.xyz()
@@ -42,7 +42,7 @@ def draw_frame(
                 box_from_sensor = (scan.frames or {}).get(box_frame, IDENTITY)
                 target_from_box = matrix @ np.linalg.inv(box_from_sensor)
             lines = None if settings[f"crop.{name}.shape"] == "box" else outline(settings, name)
-            boxes.setdefault(name, Outline(name, low, high, invert, target_from_box, lines))
+            boxes.setdefault(name, CropOutline(name, low, high, invert, target_from_box, lines))
     ground = None if result.ground is None else result.ground.xyz()
     optical = optical or "optical" in target
     draw(path, np.concatenate(before), points_of(result), ground, list(boxes.values()), optical)
