@@ -68,6 +68,14 @@ def test_a_pole_stays_while_it_slips_between_the_columns(make):
     assert occupied(result, *around(pole))
 
 
+def test_a_bar_stays_when_a_beam_slides_off_it(make):
+    """The beam at -1 degree leaves its top at 2.9 m, and is 9 mm above it at the end."""
+    bar = (Kind.OVERHANG, 4, -1, 0.41, 4.04, 1, 0.45)
+    pipeline = make({"grid.size": 9.6, "ground.mode": "height", "ground.max_z": 0.1})
+    result = drive(pipeline, lidar(hall(bar), 16, speed=0.5, columns=1024), range(34))
+    assert (cells(result, 3.9, 4.15, -0.5, 0.5) == 100).any(axis=1).all()
+
+
 @pytest.mark.parametrize("removal", ["crop", "range"])
 def test_the_robots_body_hides_a_box_and_does_not_clear_it(make, removal):
     body = {"crop.boxes": ["body"], "crop.body.frame": "lidar", "crop.body.invert": True}

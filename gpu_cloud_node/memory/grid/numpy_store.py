@@ -38,7 +38,7 @@ class NumpyStore:
             update_floor(self._floor, image, eye, view, geometry)
             marks.append(hits(ends, image, eye, view.heights.highest, geometry))
 
-        keys, voxels, sight = self._marked(*map(np.concatenate, zip(*marks)))
+        keys, voxels, sight = self._marked(view, *map(np.concatenate, zip(*marks)))
         xyz, missed = positions(keys >> 5, voxels, geometry.side), np.flatnonzero(sight == 0)
         places = xyz.take(missed, axis=1), pick(voxels, missed)
         for image, eye in zip(images, view.eyes):
@@ -58,7 +58,7 @@ class NumpyStore:
         pass
 
     def _marked(
-        self, cells: np.ndarray, layers: np.ndarray, marks: np.ndarray
+        self, view: View, cells: np.ndarray, layers: np.ndarray, marks: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The keys, voxels and traits of what was remembered or has been hit."""
         # A table of only the columns in use merges the two without a sort.
@@ -76,7 +76,7 @@ class NumpyStore:
         voxels[pick(places, old)] = self._voxels
         np.maximum.at(best, pick(places, new), marks)
         hit = np.flatnonzero(best > 0)
-        voxels[hit] = renewed(pick(voxels, hit), pick(best, hit))
+        voxels[hit] = renewed(pick(voxels, hit), pick(best, hit), view.is_still)
         keys = (columns << 5).take(slots >> 5) | slots.astype(np.int32) & 31
         return keys, voxels, (best >> m.STATUS_AT).astype(np.int32)
 

@@ -3,6 +3,7 @@
 const int PLACES = 1 << PLACE_BITS;
 const i64 SHAPE = (1ll << STATUS_AT) - 1;
 
+__device__ int depth_of(i64 voxel) { return voxel >> DEPTH_AT & Z_MASK; }
 __device__ int up_of(i64 voxel) { return voxel >> UP_AT & MOST_UP; }
 __device__ int down_of(i64 voxel) { return voxel >> DOWN_AT & MOST_DOWN; }
 __device__ int sights_of(i64 voxel) { return voxel >> STATUS_AT + SIGHTS_AT & SETTLED; }
@@ -11,7 +12,7 @@ __device__ int sights_of(i64 voxel) { return voxel >> STATUS_AT + SIGHTS_AT & SE
 __device__ float3 position(int cell, i64 voxel, int side) {
   const int x = cell % side * PLACES + (voxel & PLACES - 1);
   const int y = cell / side * PLACES + (voxel >> PLACE_BITS & PLACES - 1);
-  const int z = Z_ZERO - 1 - (int)(voxel >> DEPTH_AT & Z_MASK);
+  const int z = Z_ZERO - 1 - depth_of(voxel);
   return make_float3((x + 0.5f) / PLACES, (y + 0.5f) / PLACES, z);
 }
 
@@ -110,7 +111,9 @@ KERNEL grid_voxels(const Grid grid) {
         const float3 point = position(cell, voxel, grid.side);
         for (int sensor = 0; sensor < view.sensors; ++sensor) sight |= look(point, voxel, sensor, grid);
       } else if (up_of(voxel) + down_of(voxel) <= 2 * (up_of(hit) + down_of(hit))) {
-        voxel = (voxel & ~SHAPE) | (hit & SHAPE);
+        const bool is_flat = voxel && !view.is_still && !up_of(hit) && !down_of(hit);
+        const int lag = is_flat ? min(max(depth_of(voxel) - depth_of(hit), -INSET), INSET) : 0;
+        voxel = (voxel & ~SHAPE) | (hit & SHAPE) + lag * (1 << DEPTH_AT);
       }
       grid.voxels[at] = voxel = aged(voxel, sight, view), grid.hits[at] = 0;
     }

@@ -51,10 +51,15 @@ def positions(cells: np.ndarray, voxels: np.ndarray, side: int) -> np.ndarray:
     return xyz
 
 
-def renewed(old: np.ndarray, hit: np.ndarray) -> np.ndarray:
+def renewed(old: np.ndarray, hit: np.ndarray, is_still: bool) -> np.ndarray:
     """The old status with the hit's shape, unless that is a glimpse of a much taller surface."""
-    stays = sum(_reaches(old)) > 2 * sum(_reaches(hit))
-    return np.where(stays, old, old & ~_SHAPE | hit & _SHAPE)
+    reach = sum(_reaches(hit))
+    if not is_still:
+        # A moving beam last meets a bar at its rim, and then passes just clear of that point.
+        flat = np.flatnonzero((reach == 0) & (old > 0))
+        was, now = (pick(each, flat) >> m.DEPTH_AT & Z_MASK for each in (old, hit))
+        hit[flat] += (was - now).clip(-m.INSET, m.INSET) << m.DEPTH_AT
+    return np.where(sum(_reaches(old)) > 2 * reach, old, old & ~_SHAPE | hit & _SHAPE)
 
 
 def look(
