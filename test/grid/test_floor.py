@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node import Cloud
-from gpu_cloud_node.tools.simulation import Kind, stairs
+from gpu_cloud_node.memory.grid.way import Footing
+from gpu_cloud_node.tools.simulation import Kind, rigid, stairs
 from test.grid.scenes import FLOOR, cells, drive, free_share, hall, lidar, occupied
 
 DOCK = (Kind.GROUND, -9, -7, -2, 4, 7, 0)
@@ -30,6 +31,33 @@ def test_a_drop_is_marked_up_to_its_edge_and_the_air_is_never_free(make, name, b
     assert not occupied(result, -8.7, 3.5, -6.7, 6.7) and free_share(result, 2.5, 3.6, -1, 1) > 0.95
     points = result.cloud.to_numpy()
     assert np.median(points["z"][points["drop"] == 1]) == pytest.approx(0.25, abs=0.05)
+
+
+def test_a_low_kerb_does_not_pass_for_a_slope(make):
+    sensor = lidar(hall(DOCK, yard_depth=0.1), speed=2.0)
+    result = drive(make(), sensor, range(12), jitter=0.01)
+    assert (cells(result, 3.6, 4.3, -1, 1) == 100).any(axis=1).all()
+    assert not (cells(result, 4.15, 7, -2, 2) == 0).any()
+
+
+def test_beams_that_straddle_a_known_pit_do_not_free_it(make):
+    pipeline, far_side = make(), (Kind.GROUND, 4.8, -7, -2, 15, 7, 0)
+    pit = hall(DOCK, far_side, yard_depth=1)
+    before = cells(drive(pipeline, lidar(pit, 128, x=2), range(2)), 4.1, 4.6, -0.5, 0.5)
+    straddling = lidar(pit, 16, body_from_sensor=rigid((1.07, 0, 0.46)))
+    after = cells(drive(pipeline, straddling, range(12, 20), jitter=0.02), 4.1, 4.6, -0.5, 0.5)
+    assert (before == -1).any() and not (after == 0).any()
+    assert (after == 100).any(axis=1).all()
+
+
+def test_a_road_that_is_taken_for_the_ground_does_not_lower_the_robots_floor():
+    footing = Footing()
+    founds = [0.6 + 0.02 * np.sin(2 * number) for number in range(10)] + [0.75] * 10
+    heights = [footing.height([0.25 * n, 0, 0.02 * n], found) for n, found in enumerate(founds)]
+    assert heights == pytest.approx([0.6] * 20, abs=0.025)
+    footing, founds = Footing(), 1.2 + 0.1 * np.sin(np.arange(40))  # carried by hand
+    heights = [footing.height([0.25 * n, 0, found], found) for n, found in enumerate(founds)]
+    assert heights[20:] == pytest.approx(founds[20:])
 
 
 @pytest.mark.parametrize("beams, downwards", [(16, False), (16, True), (64, True)])

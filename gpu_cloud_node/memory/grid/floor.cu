@@ -16,9 +16,10 @@ __device__ Drop drop_to(const Fan& fan, int far, const Eye& eye, const View& vie
   before = near ? fmaxf(before, 0) + TILT : view.grade;
   const float behind = fan.is_floor(far + 1) ? -fan.ground_slope(far, 1, gap * 0.5f) : LAST_SLOPE;
   const float ramp = fminf(before + fminf(fmaxf(behind, 0), HIDDEN_SLOPE) * fan.is_floor(far), STEEPEST);
-  const bool is_ramp = fall + (near ? 0 : SAME_LEVEL) <= ramp * gap;
+  const float excess = fall - ramp * gap;
+  const bool is_ramp = excess <= (near ? 0 : -SAME_LEVEL), may_be_kerb = excess > -view.step / 2;
   const bool may_be_stairs = behind > HIDDEN_SLOPE && before < HIDDEN_SLOPE / 2;
-  if ((is_ramp && !may_be_stairs) || gap <= 0 || level >= 0) return NO_DROP;
+  if ((is_ramp && !may_be_stairs && !may_be_kerb) || gap <= 0 || level >= 0) return NO_DROP;
   if (fabsf(lower.z - eye.foot) <= view.step && level - eye.foot <= TOP_RISE) return NO_DROP;
   const float sinks = fmaxf(level / fminf(lower.slope, -1e-6f), last);
   const bool in_doubt = !near || before + lower.slope > -GRAZING || sinks - last > WIDEST_EDGE;
@@ -100,8 +101,8 @@ __device__ int updated_cell(int cell, int column, int row, const Eye& eye, const
   const int bin = min((int)rintf(sqrtf(x * x + y * y)), grid.bins - 1);
   const int now = min(eye.polar[fan * grid.bins + bin], eye.polar[(fan + 1) % FANS * grid.bins + bin]);
   if (now >> Z_BITS == SEEN) return now;
-  const bool was_ramp = cell >> Z_BITS == EDGE && (cell & Z_MASK) - (now & Z_MASK) > (int)step / 2;
-  if (now && (cell >> Z_BITS < SEEN || was_ramp)) cell = now;
+  const bool was_ramp = cell >> Z_BITS == EDGE && (cell & Z_MASK) - (now & Z_MASK) > (int)step;
+  if (now && ((cell != VOID && cell >> Z_BITS < SEEN) || was_ramp)) cell = now;
 
   const Drop own = confirmed(eye.image->drops, fan), next = confirmed(eye.image->drops, fan + 1);
   const Drop drop = next.sinks < own.sinks ? next : own;
@@ -115,7 +116,7 @@ __device__ int updated_cell(int cell, int column, int row, const Eye& eye, const
   const bool is_gone = radius >= drop.sinks && (is_lower || drop.slope * radius < z - UNDERCUT);
   if (state == SEEN && !is_gone) return cell;
   if (is_band) return (int)drop.level + eye.z + Z_ZERO + (EDGE << Z_BITS);
-  return state == EDGE ? cell : UNKNOWN;
+  return state == EDGE ? cell : VOID;
 }
 
 // Also empties the cells that have just entered the window, and lists the columns that stay in use.

@@ -42,9 +42,9 @@ def update_floor(
     now = pick(polar, places)
     shown = np.flatnonzero(now > 0)
     old, new = pick(cells, shown), pick(now, shown)
-    # BRIDGED replaces no SEEN, and an EDGE only if the ground goes on down there: it was a ramp.
-    was_ramp = (old >= m.EDGE << Z_BITS) & ((old & Z_MASK) - (new & Z_MASK) > int(view.step) // 2)
-    replaces = (new >= m.SEEN << Z_BITS) | (old < m.SEEN << Z_BITS) | was_ramp
+    # BRIDGED replaces no SEEN or VOID, and an EDGE only if the ground goes on lower: a ramp.
+    was_ramp = (old >= m.EDGE << Z_BITS) & ((old & Z_MASK) - (new & Z_MASK) > int(view.step))
+    replaces = (new >= m.SEEN << Z_BITS) | (old != m.VOID) & (old < m.SEEN << Z_BITS) | was_ramp
     cells[shown] = np.where(replaces, new, old)
     _mark_drops(cells, now, places, _confirmed(drops), eye, view, geometry)
 
@@ -66,9 +66,11 @@ def _find_drops(image: RangeImage, eye: Eye, view: View) -> tuple[Drops, np.ndar
     before = np.where(blind, np.float32(view.grade), np.maximum(before, 0) + m.TILT)
     behind = np.where(is_floor[far + 1], -image.ground_slope(far, 1, gap * 0.5), m.LAST_SLOPE)
     ramp = np.minimum(before + np.clip(behind, 0, m.HIDDEN_SLOPE) * is_floor[far], m.STEEPEST)
-    is_ramp = fall + blind * np.float32(m.SAME_LEVEL) <= ramp * gap
+    excess = fall - ramp * gap  # over the highest step that is no drop
+    is_ramp = excess <= blind * np.float32(-m.SAME_LEVEL)
     may_be_stairs = (behind > m.HIDDEN_SLOPE) & (before < m.HIDDEN_SLOPE / 2)  # seen from the side
-    falls = (~is_ramp | may_be_stairs) & (gap > 0) & (level < 0)
+    may_be_kerb = excess > np.float32(-view.step / 2)  # which noise makes look like a slope
+    falls = (~is_ramp | may_be_stairs | may_be_kerb) & (gap > 0) & (level < 0)
     # Behind a pallet, the floor only comes back to the robot's own level.
     falls &= (np.abs(z[far] - eye.foot) > view.step) | (level - eye.foot > m.TOP_RISE)
 
@@ -144,7 +146,7 @@ def _mark_drops(
     view: View,
     geometry: Geometry,
 ) -> None:
-    """A band around each edge becomes EDGE, and what lies in its shadow UNKNOWN."""
+    """A band around each edge becomes EDGE, and what lies in its shadow VOID."""
     radii = np.arange(geometry.bins, dtype=np.float32) * np.float32(geometry.resolution)
     starts = np.maximum(drops.last, drops.sinks - m.BEFORE_EDGE)
     if starts.min() > radii[-1]:
@@ -166,7 +168,7 @@ def _mark_drops(
     gone = (state != m.SEEN) | (radius >= sinks) & (is_lower | (slope * radius < z - m.UNDERCUT))
     edge = level.astype(np.int32) + (eye.z + Z_ZERO + (m.EDGE << Z_BITS))
     changes = gone & (is_band | (state != m.EDGE))
-    cells[chosen[changes]] = (edge * is_band)[changes]
+    cells[chosen[changes]] = np.where(is_band, edge, m.VOID)[changes]
 
 
 @lru_cache(maxsize=4)

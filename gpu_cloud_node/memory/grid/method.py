@@ -53,6 +53,7 @@ PASSED, RESOLVED = 8, 16  # or rays went through; and they were too dense to mis
 
 # The floor. A cell is its state above Z_BITS bits for the ground's z.
 UNKNOWN, BRIDGED, SEEN, EDGE = range(4)  # BRIDGED lies between two beams
+VOID = -1  # a whole cell: unknown, in a drop's shadow, so that no two beams may bridge it
 Z_BITS = 23
 Z_ZERO, Z_MASK = 1 << Z_BITS - 1, (1 << Z_BITS) - 1
 SEEN_GAP, BRIDGED_GAP = 300.0, 1500.0  # the longest stretches between returns that count as such
@@ -70,6 +71,7 @@ EDGE_HEIGHT = 250  # of a drop's points in the cloud, so that a costmap's least 
 # The voxels. Layers count from the ground, and wrap around.
 MOST_LAYERS = 32
 LEAST_REACH = 15.0  # a ray this close above or below a voxel's point passes through its place
+INSET = 18  # a point that one beam meets follows the beam by this much, so that it lies inside
 # Two rays that end on the floor this near a voxel, and with no more slope to it, show it is floor.
 FLOOR_GAP, FLOOR_SLOPE = 600.0, 0.2
 LIVES = 3  # frames that have to see through a voxel

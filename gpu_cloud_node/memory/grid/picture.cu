@@ -42,7 +42,7 @@ KERNEL grid_rows(const Grid grid) {
     int start = voxels, drop = drops;
     start += sum_before(__popc(sure), voxels), drop += sum_before(is_drop, drops);
     if (column >= grid.side) continue;
-    grid.cells[cell] = sure || is_drop ? 100 : floor ? 0 : -1, grid.starts[cell] = start;
+    grid.cells[cell] = sure || is_drop ? 100 : floor > 0 ? 0 : -1, grid.starts[cell] = start;
     const float z = (floor & Z_MASK) + EDGE_HEIGHT - Z_ZERO;
     if (is_drop) write_point(drop, make_float3(column + 0.5f, row + 0.5f, z), 1, grid);
   }

@@ -76,7 +76,9 @@ class Footing:
         self.grade = 0.0  # how steeply it has just risen or fallen
         self._heights: deque[float] = deque(maxlen=_HEIGHTS)
         self._places: deque[list[float]] = deque(maxlen=_PLACES)
+        self._zs: deque[float] = deque(maxlen=_HEIGHTS)  # at which those were found
         self._ordered: list[float] = []
+        self._span = 0.0  # of those z
 
     def height(self, position: list[float], found: float | None) -> float | None:
         """`found` is this frame's, by the ground stage."""
@@ -87,10 +89,12 @@ class Footing:
             self.grade = max(abs(z) - _JITTER, 0) / max(hypot(x, y), (_PLACES - 2) * _STRIDE)
         if found is not None and (places[-1] is position or not self._heights):
             self._heights.append(found)
-            self._ordered = sorted(self._heights)
+            self._zs.append(position[2])
+            self._ordered, self._span = sorted(self._heights), max(self._zs) - min(self._zs)
         if not (ordered := self._ordered):
             return None
         # A mistake nearly always makes it greater.
         low, usual, middle = (ordered[len(ordered) * share // 100] for share in (10, 25, 50))
-        is_carried = middle - low > _JITTER  # by hand or on legs, so that it does vary
-        return found if found and is_carried and abs(found - middle) < _SWAY else usual
+        # By hand or on legs it does vary, but with its z, and evenly: two heaps are two levels.
+        sway = min(5 * min(usual - low, middle - usual), self._span, _SWAY)
+        return found if found and max(abs(found - middle), middle - usual) < sway else usual
