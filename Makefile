@@ -22,6 +22,7 @@ demo:
 
 test:
 	@$(SETUP) test
+	@$(BIN)/python -m compileall -q gpu_cloud_node  # once, and not in each node that a test starts
 	@$(BIN)/python -m pytest -n $(JOBS) --dist worksteal $(ARGS)
 
 test-gpu: export GPU_CLOUD_REQUIRE_GPU = 1

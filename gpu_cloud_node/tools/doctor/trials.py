@@ -30,6 +30,7 @@ def trials() -> Iterator[Settings]:
     base = Settings(_BASE)
     yield base
     yield Settings({**_BASE, "odometry.enabled": True})
+    yield Settings({**_BASE, "output.type": "grid", "transform.target_frame": "odom"})
     for stage in STAGES:
         for parameter in stage.PARAMETERS:
             name = parameter.name.replace("<name>", "a")
@@ -75,6 +76,8 @@ def _bytes(result: Result) -> list[bytes]:
     arrays = [cloud.data for cloud in (result.cloud, result.ground) if cloud is not None]
     if result.scan is not None:
         arrays.append(result.scan.ranges)
+    if result.grid is not None:
+        arrays.append(result.grid.data)
     if result.odometry is not None:  # the first pose is exact, and builds the map
         arrays.append(result.odometry.pose)
     return [array.tobytes() for array in arrays]

@@ -108,9 +108,9 @@ def test_with_small_sockets_a_reliable_driver_is_served_and_a_lossy_one_gets_the
     sensor.assert_all_served(3)
     bare.status()
     sensor.stop()
-    Sensor(bare, "best_effort").send()
-    command = "sudo sysctl -w net.core.rmem_max=33554432"
-    assert bare.status(lambda status: command in status.message).level >= WARN
+    lossy, command = Sensor(bare, "best_effort"), "sudo sysctl -w net.core.rmem_max=33554432"
+    bare.wait(lambda: lossy.send() and command in bare.status().message)  # one may get through
+    assert bare.statuses[-1].level >= WARN
     assert command in bare.log and DETOUR not in bare.log
 
 
