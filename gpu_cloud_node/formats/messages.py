@@ -46,7 +46,8 @@ DECODERS: dict[str, Callable[[Any, bool], Any]] = {
     IMAGE: decode_image,  # becomes a cloud with its CameraInfo, in sync/camera.py
     CAMERA_INFO: decode_camera_info,
 }
-INPUT_TYPES = (CLOUD, *LIVOX_TYPES, IMAGE)
+CLOUD_TYPES = tuple(msgtype for msgtype in DECODERS if msgtype not in (IMAGE, CAMERA_INFO))
+INPUT_TYPES = (*CLOUD_TYPES, IMAGE)
 
 
 def retyped(connection: Any, topic: str, msgtype: str, ros1: bool) -> Any:

@@ -27,7 +27,7 @@ class Watch:
         self._node, self._topic, self._unreadable = node, topic, unreadable
         self._clock = _RunningTime(node)
         self._vitals = Vitals(Settings())
-        self._heard = self._heard_lately = False
+        self._heard = self._heard_lately = self._readable = False
         self._since = self._clock.read()  # of the last message, or of subscribing
         self._logged: set[str] = set()
         self._proven: set[bytes] = set()  # the GIDs of the publishers while clouds came
@@ -35,7 +35,7 @@ class Watch:
     def hear(self, cloud: Cloud | None) -> None:
         """`cloud` is None for a message that could not be read."""
         self._heard = self._heard_lately = True
-        self._since = self._clock.read()
+        self._since, self._readable = self._clock.read(), cloud is not None
         if cloud is not None:
             age = (self._since.ros_ns - cloud.stamp_ns) * 1e-9
             self._vitals.add(self._since.running, cloud.stamp_ns, age, cloud)
@@ -92,7 +92,7 @@ class Watch:
         return "nothing publishes it, so check the driver and the topic's name"
 
     def _log(self, faults: dict[str, Fault]) -> None:
-        if self._logged and not faults:
+        if self._logged and not faults and self._readable:
             log.info(f"{self._topic} is healthy again")
         # Drivers take a while to start, which is not worth a line.
         due = {kind for kind, fault in faults.items() if self._heard or fault.dead}

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 from ...errors import CloudError
 from ...formats.images import DEPTH_ENCODINGS, decode_image
 from ...formats.kinds import ZSTD_MAGIC, reading
-from ...formats.livox import LIVOX_TYPES
-from ...formats.messages import CLOUD, IMAGE, decode
+from ...formats.messages import CLOUD, CLOUD_TYPES, IMAGE, decode
 from ...optional import require
 from ..errors import ToolError
 from .parts import Listed, find_parts
@@ -130,7 +129,7 @@ class Recording:
 
 def _is_one_of(connection: Any, msgtypes: Collection[str]) -> bool:
     """Livox's own message counts as a cloud."""
-    return (CLOUD if connection.msgtype in LIVOX_TYPES else connection.msgtype) in msgtypes
+    return (CLOUD if connection.msgtype in CLOUD_TYPES else connection.msgtype) in msgtypes
 
 
 def _encoding(connection: Any) -> str:
