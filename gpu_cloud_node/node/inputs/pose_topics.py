@@ -13,7 +13,7 @@ from ...sync.motions import MESSAGE_TYPES, motion_sources
 from ...sync.poses import tf_topics
 from ...sync.values import links_of
 from ..supervision.health import Health
-from ..topics import Inbox, Info, best_effort, latched, needed_class
+from ..topics import best_effort, latched, needed_class
 from .feeds import Feeds
 
 _DEPTH = 5000  # what a bag that is played fast may send during one slow frame
@@ -26,8 +26,8 @@ class PoseTopics:
     def __init__(self, node: Node, health: Health, feeds: Feeds, backlog: Backlog) -> None:
         self._node, self._health, self._feeds = node, health, feeds
         self._transforms, self._motions = backlog.transforms, backlog.motions
-        self._tf: dict[str, Inbox] = {}
-        self._motion: dict[str, tuple[str, Inbox]] = {}  # by source: the type and the subscription
+        self._tf: dict[str, Any] = {}  # the subscriptions, by topic
+        self._motion: dict[str, tuple[str, Any]] = {}  # by source: the type and the subscription
         self._users: dict[str, str] = {}  # by source: the setting that asks for it
         self._heard: set[str] = set()  # the sources, since the last `follow_publishers`
 
@@ -75,18 +75,16 @@ class PoseTopics:
         kind = needed_class(name, self._users[source])
         if source in self._motion:
             self._feeds.close(self._motion.pop(source)[1])
-        inbox = self._feeds.open(
-            kind, source, best_effort(_DEPTH), partial(self._on_motion, source)
-        )
-        self._motion[source], self._motions.topics[source].name = (name, inbox), inbox.name
+        feed = self._feeds.open(kind, source, best_effort(_DEPTH), partial(self._on_motion, source))
+        self._motion[source], self._motions.topics[source].name = (name, feed), feed.topic_name
 
-    def _on_tf(self, static: bool, msg: Any, _: Info) -> None:
+    def _on_tf(self, static: bool, msg: Any) -> None:
         for link in links_of(msg):
             if not self._transforms.add(*link, static):
                 cause = "a frame has no name, or its values are no pose; check its publisher"
                 self._health.warn("tf", f"ignored a transform {link[0]!r} -> {link[1]!r}: {cause}")
 
-    def _on_motion(self, source: str, msg: Any, _: Info) -> None:
+    def _on_motion(self, source: str, msg: Any) -> None:
         self._heard.add(source)
         topic = self._motions.topics[source]
         if not topic.add(msg):
