@@ -6,8 +6,6 @@ from contextlib import ExitStack, closing
 from time import monotonic
 from typing import Any, Protocol
 
-from rclpy.clock import Clock, ClockType
-
 from ..errors import BackendError, SettingsError
 from ..formats.products import Product
 from ..memory.frame import Frame
@@ -21,11 +19,11 @@ from .inputs.intake import Intake, check_topics
 from .inputs.layouts import check_layouts
 from .log import forward_log, log
 from .outputs import Outputs
-from .outputs.carrier import Carrier
 from .parameters import Parameters
 from .supervision.diagnostics import Diagnostics, full_name
 from .supervision.health import FrameTimes, Health
 from .supervision.lifecycle import ManageableNode
+from .topics import steady_timer
 from .transport.wire import Wire
 
 
@@ -57,12 +55,11 @@ class CloudNode(ManageableNode):
         self._outputs: Outputs | None = None  # the same
         self._calls: Calls | None = None  # the same
         self._intake: Intake | None = None  # while active
-        self._carrier = Carrier(self, self._carry)
         self._takes_results = type(self).on_result is not CloudNode.on_result
         self._ros_parameters = Parameters(self, self._reconfigure)
         self._health = Health()
         self._diagnostics = Diagnostics(self, self._health)
-        self.create_timer(1.0, self.report, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        steady_timer(self, 1.0, self.report)
         if self._ros_parameters.settings["lifecycle.managed"]:
             self.manage()
         else:
@@ -131,7 +128,6 @@ class CloudNode(ManageableNode):
             outputs.configure(settings)
             calls = undo.enter_context(closing(Calls(self, self._health, pipeline)))
             calls.configure(settings)
-            self._carrier.configure(settings)
             undo.pop_all()
         self._pipeline, self._wire, self._outputs, self._calls = pipeline, wire, outputs, calls
 
@@ -140,7 +136,7 @@ class CloudNode(ManageableNode):
         pipeline, wire, outputs = self._pipeline, self._wire, self._outputs
         assert pipeline and wire and outputs, "configure comes first"
         with ExitStack() as undo, self._ros_parameters.declaring():
-            intake = Intake(self, self._health, pipeline, wire, self._step)
+            intake = Intake(self, self._health, pipeline, wire, self._step, self._carry)
             undo.callback(intake.close)
             intake.configure(pipeline.settings)
             undo.pop_all()
@@ -190,14 +186,7 @@ class CloudNode(ManageableNode):
 
     def _parts(self) -> list[_Part]:
         """What is acquired now. The others build on the pipeline, which comes last."""
-        every = (
-            self._pipeline and self._carrier,
-            self._calls,
-            self._outputs,
-            self._wire,
-            self._intake,
-            self._pipeline,
-        )
+        every = self._calls, self._outputs, self._wire, self._intake, self._pipeline
         return [part for part in every if part is not None]
 
     def _wanted(self, subscribed: frozenset[str]) -> frozenset[str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import ParameterException
 from rclpy.node import Node
 from rclpy.qos import (
@@ -36,6 +37,11 @@ def best_effort(depth: int) -> QoSProfile:
 
 def latched(depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+
+
+def steady_timer(node: Node, seconds: float, callback: Callable[[], None]) -> Any:
+    """It runs while simulated time is paused."""
+    return node.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
 
 def needed_class(name: str, user: str) -> Any:

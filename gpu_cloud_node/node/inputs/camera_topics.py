@@ -5,7 +5,6 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from ...cloud import Cloud
@@ -13,6 +12,7 @@ from ...errors import CloudError
 from ...formats.messages import CAMERA_INFO, IMAGE
 from ...sync.camera import Camera, camera_info_topic
 from ..supervision.health import Health
+from ..topics import steady_timer
 from ..transport.subscription import Follower
 from ..transport.wire import Wire
 
@@ -42,8 +42,7 @@ class CameraTopics:
         self._followers = [follow(info_topic, CAMERA_INFO, self._camera.add_info)]
         if color_topic:
             self._followers.append(follow(color_topic, IMAGE, self._add_color))
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self._timer = node.create_timer(_LOOK_SECONDS, self._wake, clock=steady)
+        self._timer = steady_timer(node, _LOOK_SECONDS, self._wake)
 
     def add(self, image: Any) -> None:
         now = monotonic()

@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
-from rclpy.clock import Clock
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from ..supervision.health import Health
-from ..topics import subscription
+from ..topics import steady_timer, subscription
 
 _BATCH = 0.04  # seconds of messages that a cloud may have to read before it is served
 
@@ -29,12 +28,12 @@ class Feeds:
     executor would take one message a turn, so a fast topic keeps up beside slow frames.
     """
 
-    def __init__(self, node: Node, health: Health, steady: Clock, then: Callable[[], None]) -> None:
+    def __init__(self, node: Node, health: Health, then: Callable[[], None]) -> None:
         self._node, self._health, self._then = node, health, then
         self._open: dict[Any, tuple[Callable[[Any], None], int]] = {}  # a receiver and a depth
         self._gate = _Gate()
         self._awaited = False
-        self._timer = node.create_timer(_BATCH, self._on_timer, clock=steady)
+        self._timer = steady_timer(node, _BATCH, self._on_timer)
         self._timer.cancel()
 
     def open(self, kind: type, topic: str, qos: QoSProfile, receive: Callable[[Any], None]) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from time import monotonic
 from typing import Any
 
-from rclpy.clock import Clock, ClockType, JumpThreshold
+from rclpy.clock import JumpThreshold
 from rclpy.duration import Duration
 from rclpy.node import Node
 
@@ -15,29 +15,39 @@ from ...settings import Settings
 from ...sync import Backlog, CloudSet
 from ..log import log
 from ..supervision.health import Health
+from ..topics import steady_timer
 from ..transport.wire import Wire
 from .feeds import Feeds
 from .input import Input
 from .pose_topics import PoseTopics
 
+_CARRY_PERIODS = 0.004, 0.1  # s, least and most; at a higher rate a turn gives several poses
+
 
 class Intake:
-    """Calls `wake` whenever `next_frame` may have something to give."""
+    """Calls `wake` whenever `next_frame` may have something to give, and `carry` twice for each
+    pose of `odometry.rate`."""
 
     def __init__(
-        self, node: Node, health: Health, pipeline: Pipeline, wire: Wire, wake: Callable[[], None]
+        self,
+        node: Node,
+        health: Health,
+        pipeline: Pipeline,
+        wire: Wire,
+        wake: Callable[[], None],
+        carry: Callable[[], None],
     ) -> None:
         self.inputs: list[Input] = []
         self.layouts: list[Layout | None] = []  # of each input's last cloud
         self.backlog = Backlog(health)
         self._node, self._health, self._pipeline, self._wake = node, health, pipeline, wake
         self._wire = wire
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # runs while simulated time is paused
-        self._feeds = Feeds(node, health, steady, wake)
+        self._feeds = Feeds(node, health, wake)
         self._poses = PoseTopics(node, health, self._feeds, self.backlog)
-        self._alarm = node.create_timer(1.0, wake, clock=steady)
+        self._alarm = steady_timer(node, 1.0, wake)
         self._alarm.cancel()
-        self._chores = node.create_timer(0.5, self._do_chores, clock=steady)
+        self._chores = steady_timer(node, 0.5, self._do_chores)
+        self._carrier = steady_timer(node, 1.0, carry)
         back = JumpThreshold(min_forward=None, min_backward=Duration(nanoseconds=-(10**6)))
         self._jumps = node.get_clock().create_jump_callback(back, post_callback=self._on_jump)
 
@@ -57,6 +67,11 @@ class Intake:
         self.backlog.configure(settings, names)
         self.backlog.keeps_all = any(source.keeps_all for source in self.inputs)
         self._wake_at(0.0)  # what waits may now be served
+        self._carrier.cancel()
+        if rate := max((memory.rate for memory in settings.memories.values()), default=0.0):
+            least, most = _CARRY_PERIODS
+            self._carrier.timer_period_ns = round(min(max(0.5 / rate, least), most) * 1e9)
+            self._carrier.reset()
 
     def next_frame(self, wanted: Collection[str]) -> CloudSet | None:
         """The oldest frame that has all that the wanted topics need, or has waited enough."""
@@ -89,8 +104,8 @@ class Intake:
         self._jumps.unregister()
         self._close_inputs()
         self._feeds.destroy()
-        self._node.destroy_timer(self._alarm)
-        self._node.destroy_timer(self._chores)
+        for timer in (self._alarm, self._chores, self._carrier):
+            self._node.destroy_timer(timer)
 
     def _collect(self) -> None:
         for index, source in enumerate(self.inputs):

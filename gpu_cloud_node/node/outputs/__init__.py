@@ -13,7 +13,6 @@ from ...sync.own_links import OwnLinks
 from ...sync.transforms import TransformTree
 from ..log import log
 from ..supervision.health import Health
-from ..transport.publisher import CloudPublisher
 from ..transport.wire import Wire
 from .markers import CropMarkers
 from .publisher import ProductPublisher
@@ -22,7 +21,7 @@ from .publisher import ProductPublisher
 class Outputs:
     def __init__(self, node: Node, health: Health, wire: Wire) -> None:
         self._node, self._health, self._wire = node, health, wire
-        self._publishers: dict[Product, CloudPublisher | ProductPublisher] = {}
+        self._publishers: dict[Product, ProductPublisher] = {}
         self._always: set[str] = set()  # topics that are made with nobody subscribed
         self._counters: list[tuple[str, Callable[[], int]]] = []  # of the others' subscribers
         self._links = OwnLinks(health.warn)
@@ -43,7 +42,8 @@ class Outputs:
         for product in products:
             if product not in self._publishers:
                 try:
-                    self._publishers[product] = self._advertise(product)
+                    publisher = ProductPublisher(self._node, self._health, self._wire, product)
+                    self._publishers[product] = publisher
                 except SettingsError as error:
                     if not product.optional:
                         raise
@@ -87,11 +87,6 @@ class Outputs:
         self._markers.close()
         while self._publishers:
             self._publishers.popitem()[1].close()
-
-    def _advertise(self, product: Product) -> CloudPublisher | ProductPublisher:
-        if product.kind == "cloud":
-            return CloudPublisher(self._node, self._health, self._wire, product.topic)
-        return ProductPublisher(self._node, self._health, product)
 
     def _is_latched(self, topic: str) -> bool:
         """Then a subscriber that comes later expects the last message."""

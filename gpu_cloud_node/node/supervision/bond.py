@@ -2,10 +2,10 @@
 
 from uuid import uuid4
 
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from ..log import log
+from ..topics import steady_timer
 
 _PERIOD = 0.2  # seconds; the manager waits 2 s for the first beat
 _TIMEOUT = 4.0  # the manager's default; in the message it is only for display
@@ -29,8 +29,7 @@ class Heartbeat:
             id=node.get_name(), heartbeat_period=_PERIOD, heartbeat_timeout=_TIMEOUT
         )
         self._publisher = node.create_publisher(Status, "bond", 5)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)  # the manager's timeout is in wall time
-        self._timer = node.create_timer(_PERIOD, self._beat, clock=steady)
+        self._timer = steady_timer(node, _PERIOD, self._beat)  # the manager counts wall time
         self._timer.cancel()
 
     def set_active(self, active: bool) -> None:

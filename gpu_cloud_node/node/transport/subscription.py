@@ -6,7 +6,6 @@ from time import monotonic
 from typing import Any
 
 from rclpy.callback_groups import ReentrantCallbackGroup
-from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, HistoryPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import Subscription
@@ -25,6 +24,7 @@ from ..topics import (
     on_mismatch,
     policy_of,
     rclpy_events,
+    steady_timer,
 )
 from .losses import Losses
 from .publishers import Publishers, Route
@@ -88,8 +88,7 @@ class Follower(Waitable):
         self._flowed, self._said = 0.0, ""
         self._places: list[int] = []  # in the executor's wait set
         node.add_waitable(self)
-        steady = Clock(clock_type=ClockType.STEADY_TIME)
-        self._timer = node.create_timer(_LOOK_SECONDS, self._look, clock=steady)
+        self._timer = steady_timer(node, _LOOK_SECONDS, self._look)
         self._follow()
 
     @property
