@@ -10,9 +10,9 @@ from ..memory.base import Memory
 from ..parameter import FAR, choice, names
 from ..parameter import Parameter as P
 from ..stages import STAGES
-from . import depth, supervision, transport, waiting
 
 MAX_OUTPUTS = 8
+USUAL_WINDOW = 0.05
 PARTS: tuple[type[Stage] | type[Memory], ...] = (*STAGES, *MEMORIES)  # each declares and checks
 
 # fmt: off
@@ -34,7 +34,12 @@ _ALL = (
       0, 16),
 
     names("merge.inputs", MAX_INPUTS, "Two to eight topics to merge in place of `input`."),
-    *waiting.PARAMETERS,
+    P("merge.window", "float", USUAL_WINDOW,
+      "Seconds that a frame waits for a sensor whose cloud is due. Below the default, it also "
+      "limits how far apart a frame's sweeps may begin.", 0, 60),
+    P("merge.stamp_offsets", "floats", (),
+      "Seconds to add to each input's stamps, for clouds without point times: -0.1 for a 10 Hz "
+      "driver that stamps a sweep's end.", -1e10, 1e10),
     P("merge.source_field", "text", "",
       "Adds a uint8 field of this name with each point's index in `merge.inputs`."),
     P("merge.intensity_scales", "floats", (),
@@ -46,7 +51,14 @@ _ALL = (
       "For `fixed`: roll, pitch, yaw of each input in turn, in place of `transform.rotation_rpy`.",
       -7, 7),
 
-    *depth.PARAMETERS,
+    P("depth.edge_angle", "float", 0.0,
+      "Removes a depth image's pixels that hang between a near edge and the background: those "
+      "joined to both neighbours at less than this angle to the ray, in radians. 0 is off.",
+      0, 1),
+    names("depth.color_topics", MAX_INPUTS,
+          "Colour images that are aligned with the depth images, for the first inputs in order. "
+          "They become `rgb`."),
+
     *(parameter for stage in STAGES for parameter in stage.PARAMETERS),
 
     names("outputs.names", MAX_OUTPUTS,
@@ -54,8 +66,23 @@ _ALL = (
           "settings above, and `outputs.<name>.<key>` replaces one for that output alone."),
 
     *(parameter for memory in MEMORIES for parameter in memory.PARAMETERS),
-    *transport.PARAMETERS,
-    *supervision.PARAMETERS,
+
+    choice("transport.mode", "auto serialized rclpy",
+           "`serialized` takes and publishes clouds as bytes, which spares copies. `rclpy` "
+           "converts them as any Python node does. `auto` is `serialized` where a trial at "
+           "start-up works."),
+    P("transport.udp_detour", "bool", True,
+      "Take clouds over loopback UDP from a publisher with little shared memory, as Fast DDS "
+      "gives by default."),
+    P("lifecycle.managed", "bool", False,
+      "Start unconfigured, as a lifecycle node. Read at start-up."),
+    P("health.min_rate", "float", 0.0,
+      "Warn when an input has fewer clouds a second; 0 takes 60% of its best steady rate.",
+      0, 10_000),
+    P("health.min_points", "int", 1,
+      "Warn when an input's clouds have fewer valid points for 2 s; 0 is off.", 0),
+    P("health.max_age", "float", 0.0,
+      "Warn when stamps are further than this many seconds from the node's clock; 0 is off.", 0),
 )
 # fmt: on
 

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from ..settings.waiting import USUAL_WINDOW
+from ..settings.definitions import USUAL_WINDOW
 from .cadence import Cadence
 from .timeline import JUMP_NS
 
