@@ -25,8 +25,7 @@ _Link = tuple[str, Numbers, Numbers]
 class TransformTree:
     """Interpolates between samples and never extrapolates. Static transforms hold at any time.
 
-    Its answers are those of Jazzy's tf2 to the last bit on x86-64. Nothing is interpolated across
-    more than 10 s. It keeps that long, and all that clouds in a deep queue still need.
+    It keeps the last 10 s, and all that clouds in a deep queue still need.
     """
 
     def __init__(self) -> None:

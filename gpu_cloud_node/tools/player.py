@@ -1,7 +1,6 @@
 """The ROS half of `gpu_cloud play`."""
 
 import contextlib
-import importlib
 import logging
 import signal
 import sys
@@ -13,14 +12,14 @@ from rclpy.duration import Duration
 from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rclpy.publisher import Publisher
-from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import PointCloud2
 
 from ..cloud import Cloud
+from ..cloud.message import ros_class, to_msg
 from ..formats.kinds import one_line
 from ..node.allocator import keep_freed_memory
-from ..node.messages import to_msg
+from ..node.topics import latched
 from .errors import ToolError
 from .playlist import STATIC, Playlist
 
@@ -58,13 +57,10 @@ def play(playlist: Playlist, wait: float) -> Counter[str]:
 
 def _other_publishers(node: Node, msgtypes: dict[str, str]) -> dict[str, Publisher]:
     publishers = {}
-    latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     for topic, msgtype in msgtypes.items():
-        package, _, name = msgtype.split("/")
         try:
-            kind = getattr(importlib.import_module(f"{package}.msg"), name)
-            qos = latched if topic == STATIC else _DEPTH
-            publishers[topic] = node.create_publisher(kind, topic, qos)
+            qos = latched(1) if topic == STATIC else _DEPTH
+            publishers[topic] = node.create_publisher(ros_class(msgtype), topic, qos)
         except (ImportError, InvalidTopicNameException) as error:
             _log.warning(f"{topic} is not played: {one_line(error)}")
     return publishers
