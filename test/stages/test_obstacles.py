@@ -10,6 +10,7 @@ import yaml
 from gpu_cloud_node import Cloud, Settings
 from gpu_cloud_node.stages.ground.terrain import TerrainMode
 from gpu_cloud_node.tools.simulation import (
+    Hills,
     Kind,
     Lidar,
     Ramp,
@@ -38,13 +39,13 @@ SENSORS = pytest.mark.parametrize("beams, height", [(16, 0.4), (16, 1.2), (32, 0
 LIMITS = pytest.mark.parametrize("limits", [CAR, INDOOR], ids=["car", "indoor"])
 
 
-def seen(scene, beams, height, at=(0.0, 0.0)):
+def seen(scene, beams, height, at=(0.0, 0.0), pitch=0.0):
     """The points, each with its kind and its place in the scene; and body_from_sensor."""
     lidar = Lidar(
         scene,
         beams=beams,
         columns=256 if beams == 128 else 512,
-        body_from_sensor=rigid((*at, height + float(scene.height(*np.array(at))))),
+        body_from_sensor=rigid((*at, height + float(scene.height(*np.array(at)))), (0, pitch, 0)),
         fov_deg=(-FOV[beams], FOV[beams]),
         noise=0.01,
     )
@@ -80,6 +81,42 @@ def test_the_preset_keeps_a_pallet_even_where_only_the_lowest_beam_hits_it(run, 
     near = xyz[np.hypot(xyz[:, 0], xyz[:, 1]) < 8]
     assert len(near) >= 10 and (np.abs(near[:, :2] - (x, 0)) < (0.65, 0.45)).all()
     assert ranges.min() == pytest.approx(x, abs=0.65)
+
+
+@pytest.mark.parametrize("x, y, height", [(2.5, 0.5, 0.9), (3.5, 0.5, 1.1)])
+def test_a_beam_that_trails_along_a_pallets_side_is_no_way_onto_it(run, x, y, height):
+    pallets = Scene.of([(Kind.PALLET, x, y, 0, x + 3.6, y + 2.4, 0.144), *WALLS])
+    kept, lost = (
+        np.count_nonzero((part["wz"] > 0.07) & (np.hypot(part["x"], part["y"]) < 4.5))
+        for part in split(run, INDOOR, pallets, 16, height)
+    )
+    assert kept >= 50 and lost <= 2
+
+
+def test_a_level_two_steps_down_is_not_reached_along_its_side_walls(run):
+    floor = [(-9, -12, -2, 1, 12, 0), (1, 2, -2, 14, 12, 0), (1, -12, -2, 14, -2, 0)]
+    solids = [*((Kind.GROUND, *box) for box in floor), (Kind.STAIRS, 1, -2, -2, 1.3, 2, -0.15)]
+    kept, lost = (
+        np.count_nonzero((part["wz"] < -0.14) & (part["wx"] < 8))
+        for part in split(run, INDOOR, replace(Scene.of(solids), yard_depth=0.3), 32, 0.8)
+    )
+    assert kept > 1000 and lost == 0
+
+
+@pytest.mark.parametrize("seed", [7, 12])
+def test_rolling_ground_that_leaves_the_base_out_of_sight_is_no_step(run, seed):
+    kept, ground = split(run, INDOOR, Scene.of(WALLS).on(Hills(0.3, 25, seed)), 32, 1.2)
+    assert len(ground) > 3000 and np.hypot(kept["x"], kept["y"]).min() > 8
+
+
+@pytest.mark.parametrize("beams, height, x", [(32, 0.8, 7.0), (64, 0.9, 5.5)])
+def test_a_robot_that_tilts_with_a_narrow_ramp_keeps_it_for_ground(run, beams, height, x):
+    ramp = Scene.of([(Kind.RAMP, 2.5, -0.75, 0, 12.5, 0.75, 1.0), *WALLS])
+    blocked, free = (
+        np.count_nonzero((part["what"] == Kind.RAMP) & (abs(part["wy"]) < 0.5) & (part["wx"] < 12))
+        for part in split(run, INDOOR, ramp, beams, height, (x, 0), -0.1)
+    )
+    assert free >= 100 and blocked == 0
 
 
 @pytest.mark.parametrize("settings", [ROBOT, README], ids=["preset", "readme"])

@@ -15,7 +15,7 @@ SHARED struct Low {
   u8 listed;     // present, and not overhead
   u8 possible;   // may be ground: listed, not standing and, once that is known, not steep
   u8 trusted;    // it may support the base
-  u8 rough, steep, usable, sure;  // see links.py
+  u8 rough, steep, cut_off, usable, sure;  // see links.py
   u8 borne_out, borne_widely;  // its plane rests on usable lows nearby, or did in WIDE_PASS
   int before, after;  // the listed lows next to it in its sector
   int inner, outer;   // the same, or the ones after those if they are too near to show a slope
@@ -33,11 +33,12 @@ SHARED struct PolarGrid {
 };
 
 // See limits.py.
-SHARED struct TerrainLimits { float band, foot, depth, noise, rise, step, roughness, bend, slope; };
+SHARED struct TerrainLimits { float band, foot, depth, noise, rise, step, ledge, roughness, bend, slope; };
 
 SHARED struct TerrainReport {
   Slope base;
   int has_base, found;
+  int flatness;  // positive if the floor around the robot is flat
   int lows_on, on, under, open, all;  // a count, and four sums of votes
 };
 

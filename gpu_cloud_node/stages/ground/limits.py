@@ -16,6 +16,7 @@ class TerrainLimits(NamedTuple):
     noise: float  # a point this near to the surface may be off it by range noise alone
     rise: float  # what is this much higher than a point rises above it
     step: float  # the ground may step this much beyond its slope
+    ledge: float  # a level this far from the floor's, beyond an abrupt step, is no ground
     roughness: float  # a low this far above the surface has no weight, ...
     bend: float  # ... plus this part of a block's length
     slope: float
@@ -31,6 +32,7 @@ class TerrainLimits(NamedTuple):
             noise=min(1.2 * distance, 0.06) * UNITS,
             rise=float(round(scale * 4 / 3)),
             step=scale * 2 / 3,
+            ledge=1.5 * scale - 0.025 * UNITS,  # 5 cm for a robot; 20 for a car, which takes kerbs
             roughness=scale / 2,
             bend=0.18 * slope,
             slope=slope,

@@ -14,7 +14,7 @@ __device__ int next_listed(u64 rings, int cell, int direction) {
   return direction < 0 ? cell - ring + 63 - __clzll(others) : cell + __ffsll(others);
 }
 
-KERNEL links_order(const PolarGrid grid, const TerrainReport* report) {
+KERNEL links_order(const PolarGrid grid, const TerrainLimits* limits, TerrainReport* report) {
   __shared__ u32 listed[BLOCK / 32];
   if (!report->has_base) return;
   const int cell = own_cell(), warp = threadIdx.x / RINGS * 2;
@@ -26,6 +26,9 @@ KERNEL links_order(const PolarGrid grid, const TerrainReport* report) {
   low.before = next_listed(rings, cell, -1);
   low.after = next_listed(rings, cell, 1);
   low.height = rintf(height_above(report->base, low));
+  if (low.possible && low.before == ORIGIN) {
+    atomicAdd(&report->flatness, fabsf(low.height) <= limits->step ? 1 : -2);
+  }
   if (cell == 0) {
     Low origin = {0, 0, report->base.c};
     origin.possible = true;
@@ -34,7 +37,7 @@ KERNEL links_order(const PolarGrid grid, const TerrainReport* report) {
   }
 }
 
-KERNEL links_slopes(const PolarGrid grid, const TerrainReport* report) {
+KERNEL links_slopes(const PolarGrid grid, const TerrainLimits*, const TerrainReport* report) {
   Low& low = grid.lows[own_cell()];
   if (!report->has_base || !low.listed) return;
   const Low &before = grid.lows[low.before], &after = grid.lows[low.after];
@@ -88,7 +91,28 @@ __device__ bool is_on_flight(const PolarGrid& grid, float tilt, const TerrainLim
   return near && is_step && (rise > (tilt + ROUGH_SLOPE) * run || low.inner == ORIGIN);
 }
 
-// Rules out what is too steep, and starts each low as floor or as a tree of its own.
+// A barrier.
+__device__ bool is_cut_off(const PolarGrid& grid, bool on_slope, bool is_flat,
+                           const TerrainLimits& limits) {
+  __shared__ bool is_cut[BLOCK + 1];  // by stretch
+  const Low &low = grid.lows[own_cell()], &before = grid.lows[low.before];
+  const bool first = low.before == ORIGIN;
+  const float size = fabsf(low.height), rise = low.height - before.height, run = low.range - before.range;
+  const float explained = fminf(fmaxf(rise, fminf(low.least_slope, before.least_slope) * run),
+                                fmaxf(low.greatest_slope, before.greatest_slope) * run);
+  const bool abrupt = fabsf(rise - explained) > limits.step;
+  const bool leads_away = size > fabsf(before.height) && before.range < NEAR_ROBOT;
+  const int starts = low.listed && (abrupt || first);
+  int total;
+  const int stretch = sum_before(starts, total) + starts;
+  if (starts) is_cut[stretch] = abrupt && leads_away && (is_flat || !first);
+  __syncthreads();
+  if (low.listed && (on_slope || size <= limits.step || low.height > OVER_CLUTTER)) is_cut[stretch] = false;
+  __syncthreads();
+  return low.listed && is_cut[stretch] && size > limits.ledge && (low.height < 0 || low.range < NEAR_ROBOT);
+}
+
+// Rules out what is too steep or cut off, and starts each low as floor or as a tree of its own.
 KERNEL links_floor(const PolarGrid grid, const TerrainLimits* limits, const TerrainReport* report) {
   if (!report->has_base) return;
   const float tilt = tilt_of(report->base);
@@ -104,8 +128,6 @@ KERNEL links_floor(const PolarGrid grid, const TerrainLimits* limits, const Terr
   const bool seen = low.possible && inner.possible && outer.possible;
   if (!seen || fabsf(low.slope) / SLOPE_SLACK > tilt + limits->slope) low.slope = 0;
   __syncthreads();
-  grid.parents[own_cell()] = own_cell();
-  if (!low.possible) return;
   const float slopes[] = {inner.slope, low.slope, outer.slope};
   int shown = 0;
   for (const float slope : slopes) {
@@ -113,11 +135,19 @@ KERNEL links_floor(const PolarGrid grid, const TerrainLimits* limits, const Terr
     low.greatest_slope = fmaxf(low.greatest_slope, slope);
     shown += fabsf(slope) > LEAST_SLOPE;
   }
-  low.sure = (!low.rough && shown > 1) || (!near_rough(grid) && fabsf(low.height) > OVER_CLUTTER);
+  __syncthreads();
+  const bool on_slope = !low.rough && shown > 1;
+  low.cut_off = is_cut_off(grid, on_slope, report->flatness > 0, *limits);
+  if (low.cut_off && low.height > 0) low.steep = true, low.possible = false;
+  grid.parents[own_cell()] = own_cell();
+  if (!low.possible || low.cut_off) return;
+  const bool level = fabsf(low.height) <= limits->step;
+  const bool on_landing = !near_rough(grid) && fabsf(low.height) > OVER_CLUTTER;
+  low.sure = on_slope || on_landing || (level && low.range < NEAR_ROBOT);
   const bool along_base = low.greatest_slope - low.least_slope < LEAST_SLOPE;
   const bool rises = fminf(outer.slope, grid.lows[outer.outer].slope) > LEAST_SLOPE;
   const bool within = low.height > 0 && low.height < low.greatest_slope * ONTO_RAMP;
-  const bool on_base = fabsf(low.height) <= limits->step && along_base && low.range < BASE_REACH;
+  const bool on_base = level && along_base && low.range < BASE_REACH;
   if (on_base || (low.before == ORIGIN && rises && within)) grid.parents[own_cell()] = ORIGIN;
 }
 
@@ -134,7 +164,7 @@ __device__ int root_of(volatile int* parents, int cell) {
 __device__ void join_if_linked(const PolarGrid& grid, int first, int second,
                                const TerrainLimits& limits) {
   const Low &a = grid.lows[first], &b = grid.lows[second];
-  if (!a.possible || !b.possible) return;
+  if (!a.possible || !b.possible || a.cut_off || b.cut_off) return;
   if (b.before == first && a.height > OVER_CLUTTER && fabsf(b.height) <= limits.step) return;
   const float along = fminf(b.range - a.range, LONGEST_GAP);
   const float across = fabsf(a.x * b.y - a.y * b.x) / fmaxf(b.range, 1);

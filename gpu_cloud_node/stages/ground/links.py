@@ -30,6 +30,7 @@ BASE_REACH = 32 * UNITS  # farther off, a slightly tilted base can meet another 
 LEAST_SLOPE = 0.04  # less is level
 ONTO_RAMP = 8 * UNITS  # how far up a ramp the robot may be, with the base on the floor beside it
 OVER_CLUTTER = 0.2 * UNITS  # higher than a pallet, whose face and top can look like a short ramp
+NEAR = 6 * UNITS  # farther off, uneven ground strays as far from the base as a pallet does
 CONSTANTS = {"FLIGHT_LOWS": FLIGHT_LOWS} | singles(
     SHORTEST_RUN=SHORTEST_RUN,
     CROOKED=CROOKED,
@@ -44,6 +45,7 @@ CONSTANTS = {"FLIGHT_LOWS": FLIGHT_LOWS} | singles(
     LEAST_SLOPE=LEAST_SLOPE,
     ONTO_RAMP=ONTO_RAMP,
     OVER_CLUTTER=OVER_CLUTTER,
+    NEAR_ROBOT=NEAR,
 )
 
 
@@ -92,6 +94,11 @@ def link(lows: Lows, base: np.ndarray, limits: TerrainLimits) -> Links:
     slopes = profile.around(slope)
     least, greatest = slopes.min(axis=0, initial=0), slopes.max(axis=0, initial=0)
 
+    on_slope = ~rough & ((np.abs(slopes[:, :-1]) > LEAST_SLOPE).sum(axis=0) > 1)
+    cut_off = _cut_off(lows, profile, least, greatest, on_slope, limits)
+    possible[:-1] &= ~cut_off
+    steep |= cut_off & (profile.height[:-1] > 0)  # a lower one may be a reflection amid dry road
+
     usable = possible & _is_floor(profile, slope, least, greatest, limits)
     a, b = _neighbours(lows, profile)
     # The floor behind a raised thing, such as a car with a sloping bonnet, is no way onto it.
@@ -102,9 +109,10 @@ def link(lows: Lows, base: np.ndarray, limits: TerrainLimits) -> Links:
     linked = _is_linked(profile, a, b, least, greatest, limits)
     _spread(usable, a[linked], b[linked])
 
-    on_slope = ~rough & ((np.abs(slopes[:, :-1]) > LEAST_SLOPE).sum(axis=0) > 1)
     on_landing = ~near_rough & (np.abs(profile.height[:-1]) > OVER_CLUTTER)
-    return Links(steep, usable[:-1], usable[:-1] & (on_slope | on_landing))
+    # With the robot on a narrow ramp, that is the base, and the floor beside it is the slope.
+    underfoot = level[:-1] & (lows.range < NEAR)
+    return Links(steep, usable[:-1], usable[:-1] & (on_slope | on_landing | underfoot))
 
 
 def _slopes(profile: _Profile, stepped: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -155,6 +163,37 @@ def _on_flight(
     # The road behind a puddle's reflection steps up too, but only from that image to the base.
     is_step = (np.minimum(rise, profile.height) > limits.step) & ~np.append(standing, False)[inner]
     return (near & abrupt & is_step)[:-1]
+
+
+def _cut_off(
+    lows: Lows,
+    profile: _Profile,
+    least: np.ndarray,
+    greatest: np.ndarray,
+    on_slope: np.ndarray,
+    limits: TerrainLimits,
+) -> np.ndarray:
+    """On a pallet's top or beyond a drop. Links alone would lead there from the side, since one
+    beam's trail along an upright face rises or falls gently.
+
+    Abrupt steps divide a sector into stretches. One is cut off if its step is near and leads away
+    from the base, unless it holds a slope, meets the base again, or is too high for clutter.
+    """
+    height, before = profile.height[:-1], profile.before[:-1]
+    size, first = np.abs(height), before == profile.origin
+    rise, run = height - profile.height[before], lows.range - profile.range[before]
+    seen = np.minimum(least[:-1], least[before]), np.maximum(greatest[:-1], greatest[before])
+    abrupt = np.abs(rise - rise.clip(seen[0] * run, seen[1] * run)) > limits.step
+    # On rolling ground, what lies too near to be seen may explain the step to a first low.
+    on_base = size <= limits.step
+    is_flat = np.where(on_base, 1, -2)[first & ~lows.standing].sum() > 0
+    leads_away = (size > np.abs(profile.height[before])) & (profile.range[before] < NEAR)
+
+    stretch = np.cumsum(abrupt | first)
+    is_cut = np.zeros(len(stretch) + 1, bool)
+    is_cut[stretch[abrupt & leads_away & (is_flat | ~first)]] = True
+    is_cut[stretch[on_slope | on_base | (height > OVER_CLUTTER)]] = False
+    return is_cut[stretch] & (size > limits.ledge) & ((height < 0) | (lows.range < NEAR))
 
 
 def _is_floor(

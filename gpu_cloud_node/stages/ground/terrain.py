@@ -76,9 +76,7 @@ class TerrainMode:
         graph.launch("cells_risers", points, upright, grid)
         graph.launch("terrain_sift", points, upright, grid, limits, blocks=by_cell)
         graph.launch("terrain_base", upright, grid, limits, report, blocks=1)
-        for kernel in ("links_order", "links_slopes"):
-            graph.launch(kernel, grid, report, blocks=by_cell)
-        for kernel in ("links_floor", "links_join", "terrain_start"):
+        for kernel in ("links_order", "links_slopes", "links_floor", "links_join", "terrain_start"):
             graph.launch(kernel, grid, limits, report, blocks=by_cell)
         for step in range(PASSES):
             graph.launch("terrain_pass", grid, limits, report, step, blocks=by_cell)
