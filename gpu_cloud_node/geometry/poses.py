@@ -7,6 +7,8 @@ import math
 
 import numpy as np
 
+ROS_ORDER = np.array([3, 4, 5, 0, 1, 2])  # takes a 6-vector to ROS's translation first, and back
+
 
 def exp(twist: np.ndarray) -> np.ndarray:
     """The 4x4 pose reached by following `twist` for unit time."""

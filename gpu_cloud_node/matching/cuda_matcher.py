@@ -8,7 +8,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from ..backends.cuda.graph import Launch
-from ..backends.cuda.memory import DeviceMemory, PinnedBuffer, never_collect
+from ..backends.cuda.memory import DeviceMemory, PinnedBuffer, upload
 from ..backends.cuda.module import Module, capture
 from ..backends.cuda.source import BLOCK
 from ..backends.device import Device
@@ -63,7 +63,7 @@ class CudaMatcher:
         if isinstance(points, np.ndarray):
             points = np.ascontiguousarray(points)
             with self._device:
-                self._copy(self._uploaded, points.ctypes.data, points.nbytes)
+                upload(self._uploaded, points.ctypes.data, points.nbytes, self._stream)
                 self._stream.synchronize()
             points = DevicePoints(self._uploaded, len(points))
         self._points, self._timing = points, timing
@@ -104,11 +104,7 @@ class CudaMatcher:
             self._inserting = False
 
     def close(self) -> None:
-        try:
-            self._stream.synchronize()
-        except runtime.CUDARuntimeError:
-            never_collect(self)
-        self._memory.free()
+        self._memory.free_after(self._stream, self)
 
     def _align(self, guesses: Sequence[MovingPose], prior: Prior, schedule: Schedule) -> list[Fit]:
         (most, slack, steps), block, count = schedule, self._problem, len(guesses)
@@ -161,15 +157,12 @@ class CudaMatcher:
             launches, size = make(), ctypes.sizeof(job.struct) + job.guesses[:guesses].nbytes
 
             def queue() -> None:
-                self._copy(job.on_device, job.pinned.address, size)
+                upload(job.on_device, job.pinned.address, size, self._stream)
                 for launch in launches:
                     self._module.launch(launch)
 
             self._graphs[key] = capture(self._stream, queue)
         self._graphs[key].launch(self._stream)
-
-    def _copy(self, device: int, host: int, size: int) -> None:
-        runtime.memcpyAsync(device, host, size, runtime.memcpyHostToDevice, self._stream.ptr)
 
 
 class _Block:

@@ -42,6 +42,10 @@ def never_collect(owner: object) -> None:
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
 
 
+def upload(device: int, host: int, size: int, stream: Any) -> None:
+    runtime.memcpyAsync(device, host, size, runtime.memcpyHostToDevice, stream.ptr)
+
+
 class DeviceMemory:
     """Allocations that are freed together, by `free` or with this object."""
 
@@ -63,6 +67,14 @@ class DeviceMemory:
     def free(self) -> None:
         for address in list(self._held):
             self.release(address)
+
+    def free_after(self, stream: Any, owner: object) -> None:
+        """Once the stream's work has ended or failed. `owner` holds that work's CuPy objects."""
+        try:
+            stream.synchronize()
+        except runtime.CUDARuntimeError:
+            never_collect(owner)
+        self.free()
 
 
 class PinnedBuffer:

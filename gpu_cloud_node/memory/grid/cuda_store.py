@@ -7,7 +7,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from ...backends.cuda.graph import Launch
-from ...backends.cuda.memory import DeviceMemory, PinnedBuffer, never_collect
+from ...backends.cuda.memory import DeviceMemory, PinnedBuffer
 from ...backends.cuda.module import Module, capture
 from ...backends.cuda.results import ResultMemory
 from ...backends.device import Device
@@ -88,11 +88,7 @@ class CudaStore:
             self._memory.release(address)
 
     def close(self) -> None:
-        try:
-            self._stream.synchronize()
-        except runtime.CUDARuntimeError:
-            never_collect(self)
-        self._memory.free()
+        self._memory.free_after(self._stream, self)
 
     def _describe(self, rays: DeviceRays, view: View) -> None:
         struct, side = self._view, self._geometry.side

@@ -183,7 +183,7 @@ class MapLocalization(Memory):
     def _correct(self, samples: Samples, fix: Fix, mounts: Mounts, to_sensor: np.ndarray) -> None:
         assert self._site and self._localizer
         engines, settings = self._site.engines.state, self.declared.settings
-        twist = STILL if samples.deskewed else fix.odometry.twist.take((3, 4, 5, 0, 1, 2))
+        twist = STILL if samples.deskewed else fix.odometry.twist.take(se3.ROS_ORDER)
         middle = (samples.start + samples.end) / 2
         motion = MovingPose(se3.inverse(to_sensor) @ se3.exp(twist * middle), twist)
         is_there = samples.address and engines.gpu is not None

@@ -5,10 +5,9 @@ from typing import Any
 
 import cupy
 import numpy as np
-from cupy.cuda import runtime
 
 from ...backends.cuda.graph import Launch
-from ...backends.cuda.memory import DeviceMemory, PinnedBuffer, never_collect
+from ...backends.cuda.memory import DeviceMemory, PinnedBuffer, upload
 from ...backends.cuda.module import Module
 from ...backends.cuda.source import BLOCK
 from ...backends.device import Device
@@ -46,7 +45,7 @@ class DeviceMap:
 
     def _put(self, array: np.ndarray) -> int:
         address = self.memory.allocate(array.nbytes)
-        _upload(address, array.ctypes.data, array.nbytes, self._stream)
+        upload(address, array.ctypes.data, array.nbytes, self._stream)
         return address
 
 
@@ -94,12 +93,8 @@ class CudaEngine:
 
     def close(self) -> None:
         """Frees the map too, so close every engine of it."""
-        try:
-            self._stream.synchronize()
-        except runtime.CUDARuntimeError:
-            never_collect(self)
+        self._memory.free_after(self._stream, self)
         self.matcher.close()
-        self._memory.free()
         self._site.memory.free()
 
     def _run(
@@ -115,12 +110,8 @@ class CudaEngine:
         size, blocks = sum(map(len, parts)), max(-(-threads // BLOCK), 1)
         np.concatenate(parts, out=self._question.lend()[:size])
         with self._gpu, self._stream:
-            _upload(self._asked, self._question.address, size, self._stream)
+            upload(self._asked, self._question.address, size, self._stream)
             for arguments in launches:
                 self._site.module.launch(Launch("", kernel, arguments, blocks, rows))
             self._stream.synchronize()
         return self._answer.lend()
-
-
-def _upload(device: int, host: int, size: int, stream: Any) -> None:
-    runtime.memcpyAsync(device, host, size, runtime.memcpyHostToDevice, stream.ptr)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...geometry.poses import ROS_ORDER
 from ...matching.verdict import Verdict
 from ..odometry.odometry import axes
 
@@ -13,7 +14,6 @@ UNKNOWN = np.eye(6) * 1e4  # the covariance of a pose that is not tracked
 _OVERCONFIDENCE = 10.0
 _OF_THE_MAP = np.diag(np.repeat([0.003, 0.03], 3) ** 2)  # rad and m
 _LEAST_DOUBT, _LEAST_INFORMATION = 0.15, np.linalg.inv(UNKNOWN)
-_ROS_ORDER = [3, 4, 5, 0, 1, 2]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +42,6 @@ def covariance_of(verdict: Verdict, doubt: float) -> np.ndarray:
     """Of the aligned pose, as in `Localization`. Along an open direction it is `doubt` metres."""
     fitted = np.linalg.inv(verdict.fit.hessian[:6, :6] + _LEAST_INFORMATION) * _OVERCONFIDENCE
     fitted += _OF_THE_MAP + verdict.weak @ verdict.weak.T * max(doubt, _LEAST_DOUBT) ** 2
-    turn = axes(verdict.fit.motion.pose).take(_ROS_ORDER, axis=0)
+    turn = axes(verdict.fit.motion.pose).take(ROS_ORDER, axis=0)
     covariance = turn @ fitted @ turn.T
     return (covariance + covariance.T) / 2

@@ -10,6 +10,7 @@ from ...backends.stage import Values
 from ...cloud.scan import Feed
 from ...errors import CloudError
 from ...geometry import IDENTITY, as_matrix, poses
+from ...geometry.poses import ROS_ORDER
 from ..frame import Frame
 from .aids import Forecast, Guide, Times
 from .mounts import Mounts
@@ -21,7 +22,6 @@ _LEVEL = math.radians(3.0)  # a planar sensor that the IMU finds within this of 
 _SPEED_CHANGE = 2.0  # m/s², the deviation of an acceleration that no aid has measured
 _TWIST_SPAN = 0.01  # s before a pose between sweeps, over which its twist is taken
 _LONGEST_COAST = 0.3  # s from a sweep's middle, within which it can place a camera's image
-_ROS_ORDER = np.array([3, 4, 5, 0, 1, 2])
 
 
 class Journey:
@@ -75,7 +75,7 @@ class Journey:
             body = self._unnamed_body() if base is None else body
             self._placement = Placement(body, self._settings["odometry.planar"])
         elif base is not None and seconds > 0:
-            self._joint = between(self._body, body).take(_ROS_ORDER) / seconds
+            self._joint = between(self._body, body).take(ROS_ORDER) / seconds
         self._base, self._body = base, body
         if "imu" in self._guide.declared:
             pivot = (self.state.pose @ poses.inverse(body))[:3, 3]
@@ -112,10 +112,10 @@ class Journey:
             forecast.deviation, _SPEED_CHANGE * ends[-1] ** 2 + 0.05 * abs(ends[-1]) + 1e-3
         )
         spread[:3] = forecast.deviation[:3]
-        covariance = (state.covariance + np.diag(spread**2))[np.ix_(_ROS_ORDER, _ROS_ORDER)]
+        covariance = (state.covariance + np.diag(spread**2))[np.ix_(ROS_ORDER, ROS_ORDER)]
         found = []
         for stamp_ns, earlier, step in zip(stamps_ns, before, path):
-            pose, twist = state.pose @ step, between(earlier, step).take(_ROS_ORDER) / _TWIST_SPAN
+            pose, twist = state.pose @ step, between(earlier, step).take(ROS_ORDER) / _TWIST_SPAN
             turned = axes(pose) @ covariance @ axes(pose).T
             odometry = replace(
                 tracked, stamp_ns=stamp_ns, pose=pose, twist=twist, covariance=turned

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...backends.device import Device
 from ...geometry import IDENTITY, poses
+from ...geometry.poses import ROS_ORDER
 from ...matching.method import RIGID, STILL, MovingPose
 from ...matching.verdict import Verdict
 from .continuity import Clock
@@ -21,7 +22,6 @@ _log = logging.getLogger("gpu_cloud_node")
 
 _PATIENCE = 3  # lost sweeps in a row, after which a new map starts
 _ESTABLISHED = 300  # sweeps in a new map, after which the former one is given up
-_ROS_ORDER = np.array([3, 4, 5, 0, 1, 2])
 
 
 class Tracker:
@@ -95,7 +95,7 @@ class Tracker:
             frame_id=sweep.frame_id,
             pose=pose,
             covariance=turn @ _in_ros_order(covariance) @ turn.T,
-            twist=state.twist.take(_ROS_ORDER),
+            twist=state.twist.take(ROS_ORDER),
             twist_covariance=_in_ros_order(state.twist_covariance),
             degenerate=verdict is not None and bool(verdict.weak.size),
             lost=state.lost,
@@ -165,4 +165,4 @@ class Tracker:
 
 
 def _in_ros_order(covariance: np.ndarray) -> np.ndarray:
-    return covariance.take(_ROS_ORDER, 0).take(_ROS_ORDER, 1)
+    return covariance.take(ROS_ORDER, 0).take(ROS_ORDER, 1)

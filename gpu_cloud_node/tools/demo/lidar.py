@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import importlib
 import math
 import signal
 import time
@@ -18,6 +17,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 from sensor_msgs.msg import PointCloud2
 
+from ...cloud.message import ros_class
 from ...node.allocator import keep_freed_memory
 from ...node.messages import to_msg, to_stamp
 from ..simulation import Drive, Lidar, Robot, rigid, warehouse_robot
@@ -77,7 +77,7 @@ class _Drivers:
 
     def __init__(self, node: Node, robot: Robot) -> None:
         self._node, self._publishers = node, dict[str, Publisher]()
-        self._motion = Messages(_class_of).motion(robot)
+        self._motion = Messages(ros_class).motion(robot)
         self._next = next(self._motion)
 
     def cover(self, seconds: float) -> None:
@@ -89,14 +89,9 @@ class _Drivers:
             self._next = next(self._motion)
 
 
-def _class_of(msgtype: str) -> type:
-    package, _, name = msgtype.split("/")
-    return getattr(importlib.import_module(f"{package}.msg"), name)
-
-
 def _publish_mounts(node: Node, places: dict[str, np.ndarray]) -> None:
     try:
-        msg = Messages(_class_of).transforms(0, BODY, places)
+        msg = Messages(ros_class).transforms(0, BODY, places)
     except ImportError:
         node.get_logger().warning("tf2_msgs is absent, so the sensors' mounts are not published")
         return
