@@ -17,10 +17,10 @@ def main() -> int:
     add(
         "--sequences",
         type=Path,
-        help="a folder with kitti/ and balm/, each with clouds/*.pcd, poses.txt and times.txt",
+        help="a folder with kitti00/ and balm/, each with clouds/*.pcd, poses.txt and times.txt",
     )
     add("--only", choices=("starts", "speed", "largest"))
-    add("--starts", type=int, default=100, help="in each map, at most")
+    add("--starts", type=int, default=100, help="at most; a third in a changed or wrong map")
     add("--workers", type=int, default=os.cpu_count(), help="maps at a time")
     add("--no-peers", dest="peers", action="store_false")
     args = parser.parse_args()

@@ -14,7 +14,7 @@ from gpu_cloud_node.tools.simulation import Drive, Lidar, rigid, street, warehou
 
 EVERY = 8  # a map is made of every eighth sweep
 LEAF = 0.1  # m, of the maps
-LEAST_RANGE = {"kitti": 3.0, "balm": 0.5}  # the real sequences, by their folders' names
+LEAST_RANGE = {"kitti00": 3.0, "balm": 0.5}  # the real sequences, by their folders' names
 SEED = 100
 
 

@@ -19,20 +19,21 @@ SIDE = 200.0  # m, of the map that is searched
 LIDAR = Lidar(street(seed=SEED), Drive(), noise=0.02)  # 64 beams
 
 
-def report(backend: str, peers: bool, count: int = 24) -> list[str]:
+def report(backend: str, peers: bool, count: int = 36) -> list[str]:
     points, sweeps = _square(), [LIDAR.sweep(30 + index) for index in range(count)]
     with TemporaryDirectory() as folder:
         pipeline = _pipeline(backend, save(Path(folder, "map.pcd"), points))
     searches, tracking = [], []
-    for sweep in sweeps[:3]:
+    for sweep in sweeps[:5]:
         pipeline.reset()
         searches.append(_timed(pipeline, sweep.cloud)[1])
-    for sweep in sweeps[3:]:
+    for sweep in sweeps[5:]:
         state, milliseconds = _timed(pipeline, sweep.cloud)
         tracking += [milliseconds] * (state == "tracking")
     search, track = np.median(searches), np.median(tracking)
     print(f"\nOn {backend}, in {len(points):,} points over {SIDE:g} x {SIDE:g} m: median ms\n")
     print(f"| | ms |\n|---|---|\n| A search | {search:.0f} |\n| Tracking | {track:.2f} |")
+    print(f"| Tracking, the mean and the slowest | {np.mean(tracking):.2f}, {max(tracking):.2f} |")
     if peers:
         _report_peers(points, sweeps)
     missed = [f"a search takes {search:.0f} ms"] * int(search > SEARCH_MS[backend])

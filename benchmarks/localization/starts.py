@@ -35,14 +35,18 @@ class Case(NamedTuple):
     def is_right(self) -> bool:
         return self.sweeps == self.map and self.change != "mirrored"
 
+    @property
+    def is_plain(self) -> bool:
+        return self.is_right and not self.change
+
 
 CASES = [
-    *(Case(name, name) for name in ("kitti", "balm", "warehouse", "town")),
-    *(Case(name, name, "thinned to 0.5 m") for name in ("kitti", "balm", "warehouse")),
+    *(Case(name, name) for name in ("kitti00", "balm", "warehouse", "town")),
+    *(Case(name, name, "thinned to 0.5 m") for name in ("kitti00", "balm", "warehouse")),
     Case("warehouse", "warehouse", "no floor or ceiling"),
-    *(Case(name, name, "mirrored") for name in ("kitti", "balm", "warehouse")),
+    *(Case(name, name, "mirrored") for name in ("kitti00", "balm", "warehouse")),
     Case("balm", "warehouse"),
-    Case("kitti", "town"),
+    Case("kitti00", "town"),
     Case("town", "another town"),
 ]
 
@@ -53,6 +57,7 @@ def run_case(backend: str, sequences: Path | None, starts: int, peers: bool, cas
     with TemporaryDirectory() as folder:
         settings = {"backend": backend, "voxel.leaf_size": 0.25}
         pipeline = Pipeline({**settings, "localization.map": save(Path(folder, "map.pcd"), points)})
+    starts = starts if case.is_plain else -(-starts // 3)
     for first in np.unique(np.linspace(0, len(others) - SWEEPS, starts).astype(int)):
         pipeline.reset()
         errors = []
@@ -103,6 +108,6 @@ def report(
             print(f"| {case.sweeps} | {name} | {cells} |", flush=True)
             if counts["wrong"]:
                 missed.append(f"tracking in the wrong place, with {case.sweeps} in {name}")
-            if case.is_right and not case.change and counts["found"] < 0.9 * counts["starts"]:
+            if case.is_plain and counts["found"] < 0.9 * counts["starts"]:
                 missed.append(f"fewer than nine starts in ten found in {name}")
     return missed

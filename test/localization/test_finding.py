@@ -186,7 +186,29 @@ def test_carried_to_a_like_aisle_it_is_never_tracked_in_the_old_one(saved):
     assert robot.drive(line(aisles, 5, 7, y=4)).endswith("t")
 
 
-@pytest.mark.parametrize("name", ["kitti", "balm"])
+@pytest.mark.parametrize(
+    "seconds, to",
+    [(0, (-2.4, 4.3, 0.3)), (3, (-3.25, 4, 0))],
+    ids=["with a leap", "while the sensor was off"],
+)
+def test_carried_to_an_aisle_that_it_cannot_tell_apart_it_is_lost(saved, seconds, to):
+    aisles = hall(9, 9, *[(-7, y - 0.5, 0, 7, y + 0.5, 4) for y in (-6, -2, 2, 6)])
+    robot, sweeps = Robot(saved(survey(aisles))), line(aisles, -4, 3)
+    robot.pipeline.set_pose(sweeps[0][1])
+    assert robot.drive(sweeps) == "sst"
+    robot.frames += 10 * seconds
+    assert robot.drive(line(aisles, to[0], 4, *to[1:])) == "llll"
+
+
+def test_a_guess_holds_though_the_mirror_image_fits_the_moved_goods_as_well(saved):
+    crates = [(x, y, 0, x + 0.8, y + 0.8, 0.8) for x, y in ((-6, 3), (1, 4.5))]
+    flipped = [(x0, -y1, z0, x1, -y0, z1) for x0, y0, z0, x1, y1, z1 in crates]
+    robot, sweeps = Robot(saved(survey(hall(12, 7, *crates)))), line(hall(12, 7, *flipped), -4, 3)
+    robot.pipeline.set_pose(sweeps[0][1])
+    assert robot.drive(sweeps) == "sst"
+
+
+@pytest.mark.parametrize("name", ["kitti00", "balm"])
 def test_real_starts_are_found_and_never_in_the_mirrored_map(name):
     if not (folder := os.environ.get("GPU_CLOUD_SEQUENCES")):
         pytest.skip("needs the real sequences, under GPU_CLOUD_SEQUENCES")

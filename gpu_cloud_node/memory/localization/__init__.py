@@ -129,7 +129,10 @@ class MapLocalization(Memory):
         other = self._other_odometry(frame, mounts)
         poses = odometry.pose @ to_sensor, None if other is None else other @ to_sensor
         fix = Fix(odometry, *poses, _has_wheels(frame, self.declared.settings))
-        step, self._last = fix.step_since(self._last), fix
+        step, self._last = (
+            fix.step_since(self._last, self.declared.settings["odometry.max_gap"]),
+            fix,
+        )
         self._take_next_map()
         if self._localizer is not None:
             self._localizer.carry(step)
@@ -189,7 +192,7 @@ class MapLocalization(Memory):
         is_there = samples.address and engines.gpu is not None
         on_device = DevicePoints(samples.address, len(samples.rows)) if is_there else None
         if "imu" in settings["odometry.aids"]:
-            up = fix.own[2, :3]
+            up = fix.ours[2, :3]
         elif "optical" in mounts.base:
             up = _OPTICAL_UP
         else:
@@ -220,16 +223,16 @@ class MapLocalization(Memory):
         assert self._localizer
         settings = self.declared.settings
         self._has_other_odometry |= other is not None
-        if found.state == "tracking" and (own := frame.base_odometry):
+        if found.state == "tracking" and (odometry := frame.base_odometry):
             base = found
-            if own.frame_id != found.frame_id:
-                base = found.of_frame(se3.inverse(mounts.base_from_output()), own.frame_id)
+            if odometry.frame_id != found.frame_id:
+                base = found.of_frame(se3.inverse(mounts.base_from_output()), odometry.frame_id)
             frame.base_localization = base
             frame.products.append((POSES, base))
             if other is not None:
                 self._link = found.pose @ se3.inverse(other)
             elif not self._has_other_odometry:
-                self._link = base.pose @ se3.inverse(own.pose)
+                self._link = base.pose @ se3.inverse(odometry.pose)
             else:
                 self._link = None
                 frame.warnings["localization odom"] = (

@@ -53,13 +53,13 @@ class CudaEngine:
     def __init__(self, site: DeviceMap, device: Device) -> None:
         self._site, self._gpu, self._memory = site, device.gpu, DeviceMemory()
         with self._gpu:
-            own = copy.copy(device)
-            self._stream = own.stream = cupy.cuda.Stream(non_blocking=True)
+            on_stream = copy.copy(device)
+            self._stream = on_stream.stream = cupy.cuda.Stream(non_blocking=True)
             self._question, self._answer = map(PinnedBuffer, (_QUESTION_BYTES, _ANSWER_BYTES))
             self._asked = self._memory.allocate(_QUESTION_BYTES)
         self.plan, self._answered = site.plan, self._answer.device_address
         fixed = matching.source().structs["FixedMap"].from_buffer_copy(site.struct.windows)
-        self.matcher = CudaMatcher(CELL, own, fixed)
+        self.matcher = CudaMatcher(CELL, on_stream, fixed)
 
     def survey(self, points: np.ndarray) -> np.ndarray:
         count = len(points)

@@ -111,10 +111,10 @@ KERNEL vote(const Site site, const float* points, int count, const float* poses,
     vote = is_on(site, arm + sensor, range, lane) * (ON | MAPPED) | trace(site, sensor, arm, range, lane);
     if (lane == 0) vote |= is_mapped(site, arm + sensor) * MAPPED;
   }
-  u32 own = ((1u << RAY_LANES) - 1) << threadIdx.x % 32 / RAY_LANES * RAY_LANES;
+  u32 ray_lanes = ((1u << RAY_LANES) - 1) << threadIdx.x % 32 / RAY_LANES * RAY_LANES;
   int all = 0;
   for (int bit = 1; bit <= THROUGH_WALL; bit *= 2) {
-    all |= __ballot_sync(WHOLE_WARP, vote & bit) & own ? bit : 0;
+    all |= __ballot_sync(WHOLE_WARP, vote & bit) & ray_lanes ? bit : 0;
   }
   if (index < count && lane == 0) votes[blockIdx.y * count + index] = all;
 }

@@ -102,25 +102,30 @@ class Hypotheses:
         if is_certain:
             best.leads, best.place = 0, placer.standing(best.place)
             best.anchor = best.place.pose @ se3.inverse(sight.travel)
-            if not self._beats_its_mirror_image(engine, sight, placer, best.place):
+            if not self._beats_its_mirror_image(engine, sight, placer, best):
                 if self.is_mirrored:
                     self._kept, self._age, self._pause = [], 0, _LONGEST_PAUSE
                 return SearchResult(searched)
         return SearchResult(searched, best.anchor, best.place.fit, len(self._kept), is_certain)
 
     def audit(self, sight: Observation, engine: Engine) -> SearchResult:
-        """The guess is being tracked. The leader is a place around it that fits clearly better."""
+        """The guess is being tracked. The leader is a place around it that fits clearly better.
+
+        `places` counts the guess, and those that the sweep cannot tell from it.
+        """
         assert sight.guess is not None
         outline = Outline(sight.view, sight.up)
         placer = Placer(engine, sight.view, outline.up)
-        [own] = placer.judged([sight.guess.pose])
+        [tracked] = placer.judged([sight.guess.pose])
         self._search(engine, outline, placer, sight, everywhere=False)
+        places = 1
         for each in self._kept:
             rival = each.place
-            is_better = rival.fit > max(sight.least_fit, own.fit + _CLEARLY)
-            if is_better and not is_near(rival.pose, own.pose, *_SAME):
-                return SearchResult(True, each.anchor, rival.fit)
-        return SearchResult(True)
+            if rival.fit > sight.least_fit and not is_near(rival.pose, tracked.pose, *_SAME):
+                if placer.beats(rival, tracked, _CLEARLY):
+                    return SearchResult(True, each.anchor, rival.fit)
+                places += not placer.beats(tracked, rival, _CLEARLY)
+        return SearchResult(True, places=places)
 
     def _has_met_its_rivals(
         self, leader: _Hypothesis | None, guess: Hint | None, engine: Engine
@@ -174,12 +179,14 @@ class Hypotheses:
         kept: list[_Hypothesis] = []
         for each in sorted(hypotheses, key=lambda each: -each.place.fit):
             pose = each.place.pose
-            if each.place.judgement.agreement >= LEAST_AGREEMENT and not any(
-                abs(pose[2, 3] - other.place.pose[2, 3]) < _STOREY
-                and is_near(pose, other.place.pose, *_SAME)
-                for other in kept
-            ):
-                kept.append(each)
+            for other in kept:
+                rise = abs(pose[2, 3] - other.place.pose[2, 3])
+                if rise < _STOREY and is_near(pose, other.place.pose, *_SAME):
+                    other.leads = max(other.leads, each.leads)  # a new search finds it again
+                    break
+            else:
+                if each.place.judgement.agreement >= LEAST_AGREEMENT:
+                    kept.append(each)
         return kept
 
     def _choose(
@@ -203,19 +210,21 @@ class Hypotheses:
         return None, False
 
     def _is_beaten(self, hypothesis: _Hypothesis, placer: Placer, least_fit: float) -> bool:
-        best, own = self._kept[0].place, hypothesis.place
+        best, place = self._kept[0].place, hypothesis.place
         crowd = sum(each.place.fit > best.fit - 2.5 * _CLEARLY for each in self._kept)
-        if own.fit < min(least_fit, best.fit - _CLEARLY * (2 if crowd > _CROWD else 1)):
+        if place.fit < min(least_fit, best.fit - _CLEARLY * (2 if crowd > _CROWD else 1)):
             return True
-        return own is not best and placer.evidence.refutes(best.judgement, own.judgement)
+        return place is not best and placer.evidence.refutes(best.judgement, place.judgement)
 
     def _beats_its_mirror_image(
-        self, engine: Engine, sight: Observation, placer: Placer, place: Place
+        self, engine: Engine, sight: Observation, placer: Placer, leader: _Hypothesis
     ) -> bool:
         """A mirrored map of a plain hall fits as well as the right one does once goods have moved.
 
-        Only the sweep's own mirror image shows the difference.
+        Only the sweep's own mirror image shows the difference. In a hall that is nearly its own
+        mirror image either fits better by chance, so a guess yields only to a refutation.
         """
+        place = leader.place
         if place.fit > _FLAWLESS and not self.is_mirrored:
             return True
         view = sight.view.mirrored()
@@ -228,7 +237,7 @@ class Hypotheses:
             return True
         self.is_mirrored |= placer.evidence.refutes(decoy.judgement, place.judgement)
         self._over_mirror += place.fit - decoy.fit + _TIE
-        return not self.is_mirrored and self._over_mirror > 0
+        return not self.is_mirrored and (self._over_mirror > 0 or _is_at(leader, sight.guess))
 
 
 def _is_at(hypothesis: _Hypothesis | None, guess: Hint | None) -> bool:

@@ -4,6 +4,7 @@ Each sweep corrects the pose that dead reckoning has carried on. While no pose i
 `hypotheses.py` looks for one; in a live pipeline it does so beside the frames.
 """
 
+import math
 from concurrent.futures import Future
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from .engines import Engines
 from .evidence import Judgement
 from .following import Refinement, align
 from .hypotheses import LEAST_AGREEMENT, Hint, Hypotheses, Observation, SearchResult
-from .method import Engine
+from .method import LEAST_FOOTING, Engine
 from .placing import Placer, is_near
 from .reckoning import Step
 from .view import Rows, SensorView, look
@@ -34,6 +35,8 @@ _MISFIT_FACTOR, _MISFIT_STEP = 1.5, 0.06
 _PLUNGE = 0.25  # a change that is one in any case
 _SMOOTHING = 0.5  # each sweep's share of the usual value
 _AUDIT_DROP = 0.15  # a fit that has fallen by so much since its best calls for a search
+# After a sudden step among places that are alike, a smaller fall does, for this many metres.
+_WARY_DROP, _WARY_WAY = 0.03, 50.0
 # A sweep's votes cost more than its alignment, so the last ones stand for this many sweeps, unless
 # the matcher's score falls to this share or the pose needs this correction.
 _CHECK_EVERY, _LIKE_SCORE, _LIKE_POSE = 10, 0.92, (0.15, 2.0)
@@ -86,7 +89,7 @@ class Localizer:
         self._job: Future[SearchResult] | None = None
         self.hypotheses = Hypotheses()
         self.searches = self._sweeps = 0
-        self._has_stumbled = False
+        self._step = Step(IDENTITY, 0.0)
         self.restart(None)
 
     def restart(self, guess: np.ndarray | None, has_height: bool = False) -> None:
@@ -99,6 +102,8 @@ class Localizer:
         self._is_suspect = False  # the fit has fallen suddenly, and the audit is still to come
         self._usual = self._best_fit = 0.0  # the smoothed agreement, and the best recent fit
         self._jolted = False  # the odometry or the map says that the robot may be anywhere
+        self._wary_way = 0.0  # m that are left of _WARY_WAY
+        self._has_leapt = False  # since the last audit, so that a look-alike is as likely
         self.forget_search()
 
     def forget_search(self) -> None:
@@ -121,7 +126,11 @@ class Localizer:
     def carry(self, step: Step) -> None:
         self._travel, self.doubt = self._travel @ step.pose, self.doubt + step.doubt
         self.pose = None if self.pose is None else self.pose @ step.pose
-        self._sweeps, self._has_stumbled = self._sweeps + 1, step.is_blind
+        self._sweeps, self._step = self._sweeps + 1, step
+        self._wary_way -= math.hypot(*step.pose[:3, 3].tolist())
+        if step.is_sudden and self._state == "tracking":
+            self._wary_way, self._has_leapt = _WARY_WAY, self._has_leapt or step.is_leap
+            self.forget_search()  # an audit of an earlier sweep says nothing of this place
 
     def correct(self, engines: Engines, rows: Rows, up: np.ndarray, least_fit: float) -> None:
         """After a GPU fault it can be called again for the same sweep."""
@@ -132,7 +141,7 @@ class Localizer:
             self._follow(sweep)
         self._collect(sweep)
         is_tracking, hypotheses = self._state == "tracking", self.hypotheses
-        is_due = self._is_suspect or not is_tracking or self.fit < self._best_fit - _AUDIT_DROP
+        is_due = self._is_suspect or not is_tracking or self._has_fallen
         if is_due and self._job is None:
             guess = self._guess()
             up = up if guess is None else guess.pose[2, :3]
@@ -140,6 +149,10 @@ class Localizer:
             self._best_fit, work = self.fit, hypotheses.audit if is_tracking else hypotheses.weigh
             self._job = engines.start(partial(work, sight), hypotheses)
             self._collect(sweep)
+
+    @property
+    def _has_fallen(self) -> bool:
+        return self.fit < self._best_fit - (_WARY_DROP if self._wary_way > 0 else _AUDIT_DROP)
 
     def _guess(self) -> Hint | None:
         if self.pose is None or self._jolted or self.doubt > _GUESSED_DOUBT:
@@ -150,8 +163,14 @@ class Localizer:
     def _follow(self, sweep: _Sweep) -> None:
         assert self.pose is not None
         aligned, last = sweep.aligned(self.pose, self._judgement), self._check
-        is_smooth = last is not None and not self._has_stumbled
-        if last and is_smooth and last.covers(aligned, self.pose, self._sweeps):
+        step = self._step
+        is_smooth = last is not None and not step.is_blind
+        if (
+            last
+            and is_smooth
+            and not step.is_sudden
+            and last.covers(aligned, self.pose, self._sweeps)
+        ):
             judgement = last.judgement
         else:
             aligned, judgement = sweep.judged(aligned)
@@ -166,10 +185,15 @@ class Localizer:
             _TRACKED_DOUBT if aligned.is_open(judgement) else _RESUMED_DOUBT
         ):
             self._accept(aligned, judgement)
-            self._is_suspect |= not is_usual
+            self._is_suspect |= not is_usual or self._has_leapt
+            self._is_suspect |= step.is_sudden and self._has_fallen
             return
         self._check = None
-        self._jolted |= self._has_stumbled or sweep.placer(self.pose).contradicts(self.pose)
+        # The scene also changes at once in a door that leads off the map, but the floor ends there.
+        is_carried = step.is_sudden and (judgement.footing or 0) > LEAST_FOOTING
+        self._jolted |= (
+            step.is_blind or is_carried or sweep.placer(self.pose).contradicts(self.pose)
+        )
         if self._state == "tracking":
             self._lose()
             self.fit = judgement.fit
@@ -185,11 +209,13 @@ class Localizer:
         finding = job.result()
         self.searches += finding.searched
         if self._state == "tracking":
-            self._is_suspect = False
             self.forget_search()
-            if finding.leader is not None:
+            if finding.leader is not None or (self._has_leapt and finding.places > 1):
                 self._lose()
                 self._jolted, self.doubt = True, np.inf
+            elif finding.places == 1:
+                self._wary_way = 0.0
+            self._is_suspect = self._has_leapt = False
             return
         self.fit, self.places = finding.fit, finding.places
         if finding.leader is None:
@@ -209,19 +235,10 @@ class Localizer:
     def _accept(self, aligned: Refinement, judgement: Judgement) -> None:
         if self._state != "tracking":
             self.forget_search()
-            self._state, self._jolted, self._has_height, self._best_fit = (
-                "tracking",
-                False,
-                True,
-                0.0,
-            )
-        self.pose, self.verdict, self.fit, self.places = (
-            aligned.pose,
-            aligned.verdict,
-            judgement.fit,
-            1,
-        )
-        self._judgement = judgement
+            self._state, self._best_fit = "tracking", 0.0
+            self._jolted, self._has_height = False, True
+        self.pose, self.verdict = aligned.pose, aligned.verdict
+        self._judgement, self.fit, self.places = judgement, judgement.fit, 1
         self._usual += _SMOOTHING * (judgement.agreement - self._usual)
         self._best_fit = max(self._best_fit, judgement.fit)
         if not aligned.is_open(judgement):
@@ -229,4 +246,6 @@ class Localizer:
 
     def _lose(self) -> None:
         self._state, self.places, self._check, self._is_suspect = "lost", 0, None, False
+        if self._has_leapt:
+            self._jolted, self.doubt, self._has_leapt = True, np.inf, False
         self.forget_search()

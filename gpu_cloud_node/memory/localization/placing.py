@@ -51,6 +51,11 @@ class Placer:
         """Many at once, by a few of the points."""
         return self.judged(self._aligned(poses, lacks_floor))
 
+    def beats(self, place: Place, rival: Place, margin: float) -> bool:
+        """By that margin of fit, or by its misfits."""
+        is_better = place.fit > rival.fit + margin
+        return is_better or self.evidence.refutes(place.judgement, rival.judgement)
+
     def contradicts(self, pose: np.ndarray) -> bool:
         """Whether the sweep sees through the map there, and does not merely lie beyond it."""
         [votes] = self._engine.vote(self._view.points, pose[None])
