@@ -39,7 +39,8 @@ class CloudNode(ManageableNode):
     `args` is the command line, in which it looks for parameter files that do not apply.
     Raises `SettingsError` and `BackendError`; the latter also out of the executor.
 
-    A subclass may override `on_result` and the two attributes below.
+    A subclass may override `on_result` and the two attributes below. Its own parameters' names
+    start with `user.`.
     """
 
     wanted: Collection[str] | None = None  # topics that `on_result` needs made; None is all
@@ -114,6 +115,7 @@ class CloudNode(ManageableNode):
             try:
                 self._outputs.publish(self._pipeline.carry(), self._intake.backlog.transforms)
             except Exception as error:
+                self._health.counts["odometry.errors"] += 1
                 self._health.warn("carry", f"no pose between sweeps: {as_cloud_error(error)}")
 
     def configure(self) -> None:
@@ -193,8 +195,11 @@ class CloudNode(ManageableNode):
         assert self._pipeline
         if not self._takes_results:
             return subscribed
-        every = (p.topic for p in self._pipeline.settings.products if p.kind != "transform")
-        return subscribed.union(every if self.wanted is None else self.wanted)
+        every = {p.topic for p in self._pipeline.settings.products if p.kind != "transform"}
+        wanted = every if self.wanted is None else set(self.wanted)
+        if unknown := ", ".join(sorted(wanted - every)):
+            self._health.warn("wanted", f"on_result wants {unknown}, which the node does not make")
+        return subscribed | (wanted & every)
 
     def _hand_over(self, result: Result) -> None:
         try:

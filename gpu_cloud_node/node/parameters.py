@@ -74,7 +74,8 @@ class Parameters:
 
     def _on_set(self, parameters: list[RosParameter]) -> SetParametersResult:
         """Humble has no post-set callback. This one runs first, and no later one refuses."""
-        changes = {p.name: p.value for p in parameters if p.name != "use_sim_time"}
+        ours = (p for p in parameters if p.name.partition(".")[0] not in ("use_sim_time", "user"))
+        changes = {p.name: p.value for p in ours}
         if self._busy or not changes:  # declaring a parameter calls this too
             return SetParametersResult(successful=True)
         try:

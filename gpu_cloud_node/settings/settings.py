@@ -18,8 +18,8 @@ from .topics import check_input_names
 
 _log = logging.getLogger("gpu_cloud_node")
 
-# Parameters that ROS itself gives every node.
-_ROS_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides")
+# Parameters that are no settings: those that ROS gives every node, and those of a user's subclass.
+OTHER_KEYS = ("use_sim_time", "start_type_description_service", "qos_overrides", "user")
 _MAX_DEPTH = 16
 
 
@@ -52,7 +52,7 @@ class Settings(Mapping[str, Any]):
         unknown = [
             unknown_key_warning(key, self._values)
             for key in given
-            if key not in self._values and key.split(".")[0] not in _ROS_KEYS
+            if key not in self._values and key.split(".")[0] not in OTHER_KEYS
             if not key.startswith(listed)
         ]
         self.warnings = (*unknown, *warnings)

@@ -17,18 +17,21 @@ from gpu_cloud_node.node.cloud_node import CloudNode
 from gpu_cloud_node.node.main import main
 
 class Doubler(CloudNode):
+    wanted = ["near", "misspelt"]
     on_device = True
 
     def __init__(self, args):
         super().__init__(args)
         self.doubled = self.create_publisher(PointCloud2, "doubled", 5)
+        self.declare_parameter("user.factor", 1)
 
     def on_result(self, result):
         near = result.outputs["near"].cloud
         assert near.on_device == (result.stats.backend == "cuda")
         if not len(near):
             raise ValueError("nothing is near")
-        self.doubled.publish(Cloud.from_numpy(2 * near.to_host().xyz(), near.stamp_ns).to_msg())
+        xyz = self.get_parameter("user.factor").value * near.to_host().xyz()
+        self.doubled.publish(Cloud.from_numpy(xyz, near.stamp_ns).to_msg())
 
 raise SystemExit(main(node_class=Doubler))
 """
@@ -38,7 +41,7 @@ def along_x(*distances, second=1):
     return Cloud.from_numpy(np.float32([[x, 0, 0] for x in distances]), second * SECOND, "lidar")
 
 
-def test_a_subclass_gets_every_output_and_its_errors_cost_nothing_else(rig, backend):
+def test_a_subclass_gets_its_outputs_and_parameters_and_its_errors_cost_nothing_else(rig, backend):
     doubled = rig.listen(PointCloud2, "doubled")
     settings = {
         "backend": backend,
@@ -46,14 +49,17 @@ def test_a_subclass_gets_every_output_and_its_errors_cost_nothing_else(rig, back
         "outputs.names": ["near", "scan"],
         "outputs.near.filter.max_range": 5.0,
         "outputs.scan.output.type": "scan",
+        "user.factor": 3,
     }
     rig.start(settings, program=("-c", DOUBLER))
+    assert rig.get("user.factor") == 3 and "no effect" not in rig.log
+    rig.set({"user.factor": 2})
     assert Cloud.from_msg(rig.serve(along_x(9))).xyz()[:, 0].tolist() == [9]
     assert Cloud.from_msg(rig.serve(along_x(2, 9, second=2))).xyz()[:, 0].tolist() == [2, 9]
     rig.wait(lambda: doubled)
     assert [Cloud.from_msg(msg).xyz().tolist() for msg in doubled] == [[[4, 0, 0]]]
     rig.status(published=2, dropped=0, **{"on_result.errors": 1})
-    assert "nothing is near" in rig.log
+    assert "nothing is near" in rig.log and "wants misspelt" in rig.log
     assert rig.stop() == 0
 
 

@@ -12,12 +12,12 @@ from ...errors import SettingsError
 from ...optional import require
 from ...settings import Settings
 from ...settings.parameter_file import applying, leaves_of, parse_parameters, read_text, sections_of
+from ...settings.settings import OTHER_KEYS
 from ...settings.yaml_values import types_of
 
 SIGNATURE = "Written by gpu_cloud tune."
 # ruamel.yaml refuses tabs that ROS takes, and drops the comments before a document's start.
 _UNEDITABLE = re.compile(r"(?m)\t|^(---|\.\.\.|%YAML.*)(?=\s)")
-_ROS_KEYS = ("use_sim_time", "qos_overrides")
 
 
 def parameter_text(settings: Settings, given: Mapping[str, Any], comment: str) -> str:
@@ -99,7 +99,7 @@ def _ros_entries(given: Mapping[str, Any]) -> dict[str, str]:
     return {
         key: value if isinstance(value, str) and re.fullmatch(r"\w+", value) else _value(value)
         for key, value in given.items()
-        if key.partition(".")[0] in _ROS_KEYS
+        if key.partition(".")[0] in OTHER_KEYS
     }
 
 
