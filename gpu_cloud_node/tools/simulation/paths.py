@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 
-class Kinematics(NamedTuple):
+class State(NamedTuple):
     x: np.ndarray
     y: np.ndarray
     yaw: np.ndarray
@@ -16,7 +16,7 @@ class Kinematics(NamedTuple):
 
 
 class Path(Protocol):
-    def state(self, seconds: np.ndarray) -> Kinematics: ...
+    def state(self, seconds: np.ndarray) -> State: ...
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Arc:
     speed: float = 0.0
     yaw_rate: float = 0.0
 
-    def state(self, seconds: np.ndarray) -> Kinematics:
+    def state(self, seconds: np.ndarray) -> State:
         x, y, yaw = _advance(0.0, 0.0, 0.0, self.speed * seconds, self.yaw_rate * seconds)
-        return Kinematics(x, y, yaw, np.full_like(x, self.speed), np.full_like(x, self.yaw_rate))
+        return State(x, y, yaw, np.full_like(x, self.speed), np.full_like(x, self.yaw_rate))
 
 
 _RADIUS = 10.0
@@ -50,7 +50,7 @@ class Drive:
     start: float = 0.0  # m along the lap
     wait: float = 0.0  # s at rest before it starts
 
-    def state(self, seconds: np.ndarray) -> Kinematics:
+    def state(self, seconds: np.ndarray) -> State:
         moving = np.maximum(seconds - self.wait, 0.0)
         share = -np.expm1(-moving / self.ramp)
         lengths, curvatures = np.array(self.lap).T
@@ -64,7 +64,7 @@ class Drive:
         along = along - marks[leg]
         start = np.moveaxis(np.array(starts)[leg], -1, 0)
         x, y, yaw = _advance(start[0], start[1], start[2], along, along * curvatures[leg])
-        return Kinematics(x, y, yaw, self.speed * share, self.speed * share * curvatures[leg])
+        return State(x, y, yaw, self.speed * share, self.speed * share * curvatures[leg])
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,11 @@ class Placed:
     y: float = 0.0
     yaw: float = 0.0
 
-    def state(self, seconds: np.ndarray) -> Kinematics:
+    def state(self, seconds: np.ndarray) -> State:
         x, y, yaw, speed, yaw_rate = self.path.state(seconds)
         cos, sin = np.cos(self.yaw), np.sin(self.yaw)
         x, y = self.x + cos * x - sin * y, self.y + sin * x + cos * y
-        return Kinematics(x, y, yaw + self.yaw, speed, yaw_rate)
+        return State(x, y, yaw + self.yaw, speed, yaw_rate)
 
 
 _Numbers = float | np.ndarray
