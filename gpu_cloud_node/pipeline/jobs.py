@@ -76,8 +76,8 @@ class Planner:
                 branches.append(output.prepare(branch, frame, stamp_ns, front))
             except CloudError as error:
                 frame.errors[output.name] = error.with_traceback(None)  # it holds the clouds
-        depth = has_depth, self._edge_angle, merged and inputs.only_cameras
-        return Job(list(scans.values()), points, self.front, front_values, branches, *depth)
+        cameras = has_depth, self._edge_angle, merged and inputs.only_cameras
+        return Job(list(scans.values()), points, self.front, front_values, branches, *cameras)
 
     def trial_job(self) -> Job:
         """One point through the stages that a driver's cloud will take, to warm a backend up."""

@@ -41,12 +41,12 @@ class Output:
         self._target: str = settings["transform.target_frame"]
         self._shared_target: str = shared["transform.target_frame"]
         fixed = settings["transform.source"] == "fixed"
-        self._own_pose = self._target != self._shared_target or (
+        self._has_other_pose = self._target != self._shared_target or (
             fixed and any(settings[key] != shared[key] for key in _FIXED_KEYS)
         )
         # Its frame is one that a memory gives, such as the odometry's.
         given = any(memory.gives == self._target for memory in memories)
-        self._may_wait = given and bool(self._target) and self._own_pose and not fixed
+        self._may_wait = given and bool(self._target) and self._has_other_pose and not fixed
         self._is_cloud = settings["output.type"] == "cloud"
         self._organized = settings["output.organized"] and self._is_cloud
         self._drops_empty = settings["output.on_empty"] == "drop" and bool(self.products)
@@ -63,7 +63,7 @@ class Output:
             return False
         if not self._may_wait or self._target in frame.poses:
             return True
-        return not any(self._lacks_pose(self._seen(scan)) for scan in frame.inputs.scans.values())
+        return not any(self._lacks_pose(self._posed(scan)) for scan in frame.inputs.scans.values())
 
     def prepare(
         self, branch: Branch, frame: Frame, stamp_ns: int, front: Outcome | None
@@ -81,7 +81,7 @@ class Output:
         for (place, scan), stages in zip(scans.items(), branch.point_stages):
             frame_id = frame_id or scan.cloud.frame_id.lstrip("/")
             outcome.warnings += scan.cloud.warnings
-            scan = self._seen(scan)
+            scan = self._posed(scan)
             if self._may_wait and self._target in frame.poses and self._lacks_pose(scan):
                 if place not in frame.poses[self._target]:
                     cause = f"the sensor's pose in {self._target!r} is lost, or not known yet"
@@ -150,11 +150,11 @@ class Output:
             if value is not None and (frame.wanted is None or product.topic in frame.wanted):
                 frame.products.append((product, value))
 
-    def _seen(self, scan: Scan) -> Scan:
-        """The scan with the transforms that are this output's."""
+    def _posed(self, scan: Scan) -> Scan:
+        """The scan with this output's transforms in place of the default output's."""
         if scan.own_frames and self.name in scan.own_frames:
             return scan._replace(transform=None, frames=scan.own_frames[self.name])
-        if self._own_pose and scan.transform is not None:  # that leads to the default's frame
+        if self._has_other_pose and scan.transform is not None:  # that leads to the default's frame
             frames = {self._shared_target: scan.transform, **(scan.frames or {})}
             return scan._replace(transform=None, frames=frames)
         return scan

@@ -41,7 +41,7 @@ class Backlog:
         self._waiting: deque[CloudSet] = deque()
         self._wait_until: float | None = None
         self._ready: deque[CloudSet] = deque()
-        self._recent_ns: deque[int] = deque(maxlen=3)  # the last frames' stamps; one may be a stray
+        self._recent_ns: deque[int] = deque(maxlen=3)  # the last stamps; one may be wrong
         self._idle_since: float | None = None
 
     def __len__(self) -> int:
@@ -85,7 +85,7 @@ class Backlog:
         if frame is None:
             return None
         stamp_ns = frame.stamp_ns
-        # If the clock has begun again, the poses known for this stamp are from the last lap.
+        # If the clock has begun again, as in a looping recording, the known poses are stale.
         if self._recent_ns and stamp_ns < self._recent_ns[-1] - JUMP_NS and self._uses_history:
             frame.not_before = frame.arrived + _JUMP_HOLD
         self._recent_ns.append(stamp_ns)

@@ -96,7 +96,8 @@ class ScanMaker:
             frames.update(self._for_memories(frame, index, cloud, name, stamps[name], now))
         frames = found.pop(DEFAULT_OUTPUT, {})
         transform = frames.pop(self._outputs[DEFAULT_OUTPUT].target or first_frame, None)
-        # None refuses an output's frame, so that no memory's pose stands in for a late TF.
+        # An output whose TF is late gets None, and so fails. Left out, it would take the
+        # odometry's pose in place of the TF.
         own_frames: dict[str, Any] = {
             name: found.get(name, {self._outputs[name].target: None})
             for name in self.settings.outputs

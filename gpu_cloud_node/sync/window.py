@@ -38,7 +38,7 @@ class _Sensor(Generic[Item]):
         self.queue: deque[tuple[Interval, Item]] = deque()
         self.cadence = Cadence()
         self.arrivals = Cadence(3)  # few, to follow a change of pace soon
-        self.gone: deque[Interval] = deque(maxlen=2)  # two, as one may have had a stray stamp
+        self.served: deque[Interval] = deque(maxlen=2)  # two, in case one's stamp was wrong
         self.length_ns = 0
 
     @property
@@ -58,22 +58,22 @@ class _Sensor(Generic[Item]):
 
     @property
     def goes_back(self) -> bool:
-        """Whether its next cloud is far later than the one behind it: a stray, or a lap's end."""
+        """Whether time goes back after its next cloud: a wrong stamp, or a recording that loops."""
         return len(self.queue) > 1 and self.queue[1][0].start_ns < self.head.start_ns - JUMP_NS
 
-    def has_spoken(self, first_ns: int) -> bool:
+    def is_decided(self, first_ns: int) -> bool:
         """Whether a waiting cloud settles its part in this frame.
 
         One stamp far from the last may be a bad message, so wait for a second that confirms it.
         """
-        if len(self.queue) != 1 or not self.gone:
+        if len(self.queue) != 1 or not self.served:
             return bool(self.queue)
-        leap_ns = self.head.start_ns - max(first_ns, self.gone[-1].start_ns)
+        leap_ns = self.head.start_ns - max(first_ns, self.served[-1].start_ns)
         return leap_ns <= JUMP_NS + self.period_ns
 
     def next_sweep(self, first_ns: int, span_ns: int, pace: float = 1.0) -> Interval | None:
         """Its first sweep that is not too early for this frame, by its rate. None if unknown."""
-        for last in reversed(self.gone):
+        for last in reversed(self.served):
             steps = max((first_ns - span_ns - last.start_ns) // self.period_ns + 1, 1)
             if steps <= _SILENT_SWEEPS and last.start_ns < first_ns + span_ns:
                 ahead_ns = steps * self.period_ns
@@ -82,9 +82,9 @@ class _Sensor(Generic[Item]):
 
     def owes(self, first_ns: int, span_ns: int) -> bool:
         """Whether a healthy sensor would have had a cloud in this frame."""
-        if self.queue and not self.gone:  # it has only just been heard
+        if self.queue and not self.served:  # it has only just been heard
             return self.head.start_ns - first_ns >= self.period_ns
-        if self.queue and 0 < self.head.start_ns - self.gone[-1].start_ns < 1.5 * self.period_ns:
+        if self.queue and 0 < self.head.start_ns - self.served[-1].start_ns < 1.5 * self.period_ns:
             return False  # it has skipped nothing
         expected = self.next_sweep(first_ns, span_ns)
         return expected is None or expected.start_ns < first_ns + span_ns
@@ -142,7 +142,7 @@ class MergeWindow(Generic[Item]):
             near = frame.last_ns - span_ns < sweep.start_ns < frame.first_ns + span_ns
             if near and index in frame.missing:
                 frame.missing.remove(index)
-                sensor.gone.append(sweep)
+                sensor.served.append(sweep)
                 return False
         sensor.queue.append((sweep, item))
         return True
@@ -158,7 +158,7 @@ class MergeWindow(Generic[Item]):
         for index, sensor in enumerate(self._sensors):
             if sensor.queue and abs(sensor.head.start_ns - first_ns) < span_ns:
                 sweep, group.items[index] = sensor.queue.popleft()
-                sensor.gone.append(sweep)
+                sensor.served.append(sweep)
                 last_ns = max(last_ns, sweep.start_ns)
             elif sensor.owes(first_ns, span_ns):
                 group.missing.add(index)
@@ -169,7 +169,7 @@ class MergeWindow(Generic[Item]):
         """Forget everything but the sensors' rates."""
         for sensor in self._sensors:
             sensor.queue.clear()
-            sensor.gone.clear()
+            sensor.served.clear()
         self._closed.clear()
 
     def _first(self) -> _Sensor[Item]:
@@ -182,9 +182,9 @@ class MergeWindow(Generic[Item]):
     ) -> float:
         """How long after `opened` the frame waits for this sensor, on the stamps' clock."""
         first_ns = first.head.start_ns
-        if sensor.has_spoken(first_ns):
+        if sensor.is_decided(first_ns):
             return float("-inf")
-        if not sensor.gone and len(self._closed) < _SILENT_SWEEPS:
+        if not sensor.served and len(self._closed) < _SILENT_SWEEPS:
             return self.window + (0.0 if self.window < USUAL_WINDOW else _FIRST_DELAY)
         expected = sensor.next_sweep(first_ns, span_ns, pace)
         if expected is None:

@@ -40,9 +40,9 @@ class Recording:
             self._stack = stack.pop_all()
         encodings = set(map(_encoding, found))
         self.ros1 = "ros1" in encodings and "cdr" not in encodings
-        own = "ros1" if self.ros1 else "cdr"
-        self.connections: list[Any] = [c for c in found if _encoding(c) == own]
-        self.foreign = [f"{c.topic} (in {_encoding(c)})" for c in found if _encoding(c) != own]
+        encoding = "ros1" if self.ros1 else "cdr"
+        self.connections: list[Any] = [c for c in found if _encoding(c) == encoding]
+        self.foreign = [f"{c.topic} (in {_encoding(c)})" for c in found if _encoding(c) != encoding]
         self.storage = "sqlite3" if isinstance(self._parts[0][1], SqliteReader) else "mcap"
 
     def __enter__(self) -> "Recording":
@@ -56,10 +56,10 @@ class Recording:
         count, expected = 0, sum(connection.msgcount for connection in connections)
         wanted = {_identity(connection): connection for connection in connections}
         for path, part in self._parts:
-            own = [c for c in part.connections if _identity(c) in wanted]
-            joined = {c.id: wanted[_identity(c)] for c in own}
+            in_part = [c for c in part.connections if _identity(c) in wanted]
+            joined = {c.id: wanted[_identity(c)] for c in in_part}
             with reading(path, "recording"):
-                for connection, time_ns, data in part.messages(own) if own else ():
+                for connection, time_ns, data in part.messages(in_part) if in_part else ():
                     count += 1
                     # rosbag2 can compress each message. CDR never starts with these bytes.
                     if data[:4] == ZSTD_MAGIC and not self.ros1:

@@ -38,12 +38,12 @@ class NamedScans(NamedTuple):
 
     def mounts(self, settings: Settings, output: str = DEFAULT_OUTPUT) -> dict[int, np.ndarray]:
         """output_from_sensor for each scan that is present. It is identity where TF has none."""
-        own, mounts = settings.every_output[output], {}
+        values, mounts = settings.every_output[output], {}
         for place, scan in self.present.items():
-            found = (scan.own_frames or {}).get(output, {}).get(own["transform.target_frame"])
+            found = (scan.own_frames or {}).get(output, {}).get(values["transform.target_frame"])
             found = scan.transform if output == DEFAULT_OUTPUT else found
-            fixed = own["transform.source"] == "fixed"
-            plain = fixed_transform(own, place) if fixed else IDENTITY
+            fixed = values["transform.source"] == "fixed"
+            plain = fixed_transform(values, place) if fixed else IDENTITY
             mounts[place] = plain if found is None else found
         return mounts
 
@@ -78,7 +78,7 @@ class Tally:
         _log.warning(f"dropped {error}")
 
     def add(self, frame: NamedScans, result: Result) -> None:
-        stats = {name: own.stats for name, own in made_outputs(result).items()}
+        stats = {name: one.stats for name, one in made_outputs(result).items()}
         first = next(iter(stats.values()), result.stats)
         self.frames += 1
         self.clouds += len(frame.present)

@@ -80,16 +80,16 @@ def stage(
     args: argparse.Namespace,
     files: Sequence[Path],
     folders: Sequence[OutputPath],
-    own: Sequence[Path] = (),
+    known: Sequence[Path] = (),
 ) -> dict[Path, Staged]:
-    """`own` are files in those folders that --force may replace, though they are no clouds."""
+    """`known` are files in those folders that --force may replace, though they are no clouds."""
     subfolders: dict[Path, list[str]] = {}
     for place in folders:
         subfolders.setdefault(place.path, []).append(place.subfolder)
     paths = [*subfolders, *files]
     inputs = [args.input, *filter(None, [parameter_file(args.params)])]
     for path in paths:
-        check_output(path, inputs, args.force, subfolders.get(path), [*files, *own])
+        check_output(path, inputs, args.force, subfolders.get(path), [*files, *known])
     for a, b in permutations(paths, 2):
         # A file may lie in a folder that is written too: it is no entry of that folder's result.
         if a.resolve() == b.resolve() or (

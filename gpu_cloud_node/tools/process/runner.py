@@ -25,9 +25,9 @@ class Runner:
             raise CloudError(f"{scans.name}: {name}: {error}", error.reason)
         self.tally.add(scans, result)
         self.tally.add_counts(frame.counts)
-        own, base = frame.odometry, frame.base_odometry
-        if "localization" not in self._pipeline.memories and own and base:
-            self.trajectory.add(result, own, base)
+        of_output, base = frame.odometry, frame.base_odometry
+        if "localization" not in self._pipeline.memories and of_output and base:
+            self.trajectory.add(result, of_output, base)
         elif frame.localization and frame.base_localization:
             self.trajectory.add(result, frame.localization, frame.base_localization)
         return result, frame

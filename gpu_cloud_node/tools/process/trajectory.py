@@ -31,14 +31,14 @@ class Trajectory:
         self._random = np.random.default_rng(0)
         self._optical, self.poses = False, 0
 
-    def add(self, result: Result, own: _Posed, base: _Posed) -> None:
-        """`own` is the pose of the result's frame, and `base` that of the frame to write."""
+    def add(self, result: Result, of_output: _Posed, base: _Posed) -> None:
+        """`of_output` places the result's points, and `base` is the pose to write."""
         self.poses += 1
         if self._file is not None:
             self._file.write(tum_line(base.stamp_ns, base.pose))
         if not self._drawn:
             return
-        pose, self._optical = own.pose, "optical" in own.frame_id
+        pose, self._optical = of_output.pose, "optical" in of_output.frame_id
         self._positions.append(pose[:3, 3].copy())
         self._map.append(
             self._sample(points_of(result), self._share) @ pose[:3, :3].T + pose[:3, 3]

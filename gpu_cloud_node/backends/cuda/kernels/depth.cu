@@ -24,10 +24,10 @@ __device__ u32 coordinate_bits(float offset, float depth, float scale) {
   return product_bits(product_bits(__float_as_uint(offset), __float_as_uint(depth)), __float_as_uint(scale));
 }
 
-__device__ bool hangs(const Depth& image, int pixel, int stride, float own, float step) {
+__device__ bool hangs(const Depth& image, int pixel, int stride, float depth, float step) {
   const float before = depth_at(image, pixel - stride), after = depth_at(image, pixel + stride);
-  const float near = fminf(before, after), far = fmaxf(before, after), gap = own * step;
-  return near > (float)LEAST_DEPTH && own > near && own - near > gap && far - own > gap;
+  const float near = fminf(before, after), far = fmaxf(before, after), gap = depth * step;
+  return near > (float)LEAST_DEPTH && depth > near && depth - near > gap && far - depth > gap;
 }
 
 KERNEL unproject(const Depth* images) {

@@ -9,9 +9,9 @@ SHARED struct Input {
   FrontStages front;
 };
 
-__device__ Point decode(const Input& input, int own) {
+__device__ Point decode(const Input& input, int in_input) {
   Point point = {};
-  point.source = input.rows + (i64)own * input.step;
+  point.source = input.rows + (i64)in_input * input.step;
   point.origin = input.origin;
   point.measured = point.in_sensor = load(point.source, input.xyz);
   point.verdict = is_finite(squared_length(point.measured)) ? PASSED : COUNT_INVALID;
@@ -22,10 +22,10 @@ __device__ Point decode(const Input& input, int own) {
 // than reading a stored copy would.
 KERNEL shared_front(const Input* inputs, Vector* moved) {
   const Input& input = inputs[blockIdx.y];
-  FOR_EACH(own, input.count) {
-    Point point = decode(input, own);
+  FOR_EACH(in_input, input.count) {
+    Point point = decode(input, in_input);
     apply(input.front, point);
-    moved[input.first + own] = point.in_sensor;
+    moved[input.first + in_input] = point.in_sensor;
   }
 }
 
@@ -33,11 +33,11 @@ KERNEL shared_front(const Input* inputs, Vector* moved) {
 KERNEL point_stages(const Points w, const Input* inputs, const PointStages* stages, const Vector* moved) {
   const Branch& branch = *w.branch;
   const Input& input = inputs[blockIdx.y];
-  FOR_EACH_TOGETHER(own, input.count) {
+  FOR_EACH_TOGETHER(in_input, input.count) {
     int verdict = PASSED;
-    if (own < input.count) {
-      const int i = input.first + own;
-      Point point = decode(input, own);
+    if (in_input < input.count) {
+      const int i = input.first + in_input;
+      Point point = decode(input, in_input);
       point.row = row_of(w, i);
       point.datatype = branch.xyz[0].datatype;
       if (branch.uses_front) {
