@@ -50,6 +50,27 @@ def test_beams_that_straddle_a_known_pit_do_not_free_it(make):
     assert (after == 100).any(axis=1).all()
 
 
+def test_a_pit_that_grazing_rays_hardly_enter_is_not_free(make_on, backend):
+    """They end on its far wall, at most 6 cm down."""
+    pit = hall(DOCK, (Kind.GROUND, 4.6, -7, -2, 15, 7, 0), yard_depth=1)
+    sensor = lidar(pit, 64, fov_deg=(-10, 5), body_from_sensor=rigid((0, 0, 0.4)))
+    result = drive(make_on(backend, {"grid.size": 12.8}), sensor, [0])
+    assert not (cells(result, 4, 4.45, -1, 1) == 0).any()
+    assert free_share(result, 3, 3.6, -1, 1) == free_share(result, 4.7, 5.2, -1, 1) == 1
+
+
+@pytest.mark.parametrize("start, settings", [(0, {}), (3.0, {"ground.sensor_height": 0.8})])
+def test_a_view_full_of_road_does_not_free_it(make, start, settings):
+    """A sensor that looks ahead knows its floor from the way there, or from a setting."""
+    ahead = {"crop.boxes": ["view"], "crop.view.shape": "sector", "crop.view.frame": "lidar"}
+    pipeline = make({"grid.size": 12.8, **ahead, "crop.view.angles": [-0.7, 0.7], **settings})
+    view = {"fov_deg": (-55, -5), "body_from_sensor": rigid((start, 0, 0.8))}
+    sensor = lidar(hall(DOCK, yard_depth=0.15), 64, speed=2.0, **view)
+    result = drive(pipeline, sensor, range(2 if start else 17))
+    assert (cells(result, 3.6, 4.3, -0.3, 0.3) == 100).any(axis=1).all()
+    assert not occupied(result, 0, 3.5, -1, 1) and not (cells(result, 4.1, 6, -1, 1) == 0).any()
+
+
 def test_a_road_that_is_taken_for_the_ground_does_not_lower_the_robots_floor():
     footing = Footing()
     founds = [0.6 + 0.02 * np.sin(2 * number) for number in range(10)] + [0.75] * 10
@@ -69,6 +90,14 @@ def test_a_ramp_is_free(make, beams, downwards):
     result = drive(make(), sensor, range(28), jitter=0.01)
     way = (1, 8.5, -1, 1)
     assert not occupied(result, *way) and free_share(result, *way) > 0.9
+
+
+def test_a_crest_that_looked_like_a_drop_is_free_before_the_robot_is_there(make):
+    scene = hall((Kind.RAMP, 3, -7, 0, 8, 7, 0.5), (Kind.GROUND, 8, -7, 0, 15, 7, 0.5))
+    sensor = lidar(scene, 16, speed=-2.0, body_from_sensor=rigid((0, 0, 0.4)))
+    pipeline, sensor = make({"grid.size": 12.8}), replace(sensor, path=Ahead(sensor.path, 12.5))
+    assert occupied(drive(pipeline, sensor, range(4)), 6, 8.5, -0.5, 0.5)
+    assert not occupied(drive(pipeline, sensor, range(4, 19)), 6, 8.5, -0.5, 0.5)
 
 
 class Ahead:

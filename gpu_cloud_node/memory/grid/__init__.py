@@ -17,7 +17,7 @@ from ...stages.ground.viewpoint import hides_sensor
 from ...stages.rays import Rays
 from ..base import Call, Declaration, Memory
 from ..frame import Frame
-from .method import LIFETIME, Heights, Picture, Store, View
+from .method import LIFETIME, SEEN, Z_BITS, Z_MASK, Z_ZERO, Heights, Picture, Store, View
 from .numpy_store import NumpyStore
 from .occupancy import OccupancyGrid
 from .parameters import PARAMETERS, check, doubts, geometry_of, heights_of
@@ -90,7 +90,7 @@ class Grid(Memory):
         picture = self.device.run(lambda: self._remember(rays, view, frame))
         self._last, picture.rows.flags.writeable = (picture, view), False  # `refill` reads them
 
-        (cells, rows), place = picture, (view.corner[:2], settings["grid.resolution"])
+        (cells, rows, _), place = picture, (view.corner[:2], settings["grid.resolution"])
         result.grid = OccupancyGrid(cells.copy(), *place, job.frame_id, job.stamp_ns)
         result.cloud = Cloud(rows, _LAYOUT, len(rows) // 16, 1, job.stamp_ns, job.frame_id, True)
         for product in self.declared.products:
@@ -166,7 +166,8 @@ class Grid(Memory):
     ) -> tuple[float, Heights]:
         """The floor's z under a sensor, whose height the ground stage has `found`."""
         settings, heights = self.declared.settings, self._heights
-        height = footing.height(sensor, found) or settings["ground.sensor_height"]
+        guess = settings["ground.sensor_height"] or found
+        height = footing.height(sensor, guess, self._height_over_seen_floor(sensor)) or 0.0
         if not heights.doubts_ground:
             top = "grid.min_height" if settings["ground.mode"] == "none" else "ground.max_z"
             return settings[top] - _FLOOR_WITHIN, heights
@@ -176,6 +177,13 @@ class Grid(Memory):
         if found - height > settings["grid.max_step"]:  # it took a lower level for the ground
             heights = heights._replace(highest=heights.highest + round((found - height) * 1000))
         return floor, heights
+
+    def _height_over_seen_floor(self, sensor: list[float]) -> float | None:
+        """By the floor that lay under it in the last frame, if a ray has ever ended there."""
+        if not self._last or self._last[0].underfoot >> Z_BITS != SEEN:
+            return None
+        picture, view = self._last
+        return sensor[2] - view.corner[2] - ((picture.underfoot & Z_MASK) - Z_ZERO) / 1000
 
     def _ticks(self, stamp_ns: int) -> int:
         """Those that have passed since the voxels last aged."""

@@ -33,8 +33,8 @@ class CudaStore:
             processors = runtime.getDeviceProperties(self._gpu.id)["multiProcessorCount"]
             self._module = Module(kernels.source(), processors * _BLOCKS_PER_PROCESSOR)
             self._view = PinnedBuffer(ctypes.sizeof(structs["View"])).as_struct(structs["View"])
-            self._cells, report = PinnedBuffer(cells).lend().view(np.int8), PinnedBuffer(4)
-            self._report = report.as_struct(ctypes.c_int)  # the cloud's points
+            self._cells, report = PinnedBuffer(cells).lend().view(np.int8), PinnedBuffer(8)
+            self._report = report.as_struct(ctypes.c_int * 2)  # see grid.cuh
             grid = self._grid = structs["Grid"](
                 side=geometry.side,
                 bins=geometry.bins,
@@ -63,16 +63,16 @@ class CudaStore:
             self._describe(rays.on_device or self._upload(rays), view)
             # The cloud's size is not known yet. If it outgrows its room, it is written again.
             for work in (graph, self._graphs[0]):
-                struct.room = self._report.value + _GROWTH
+                struct.room = self._report[0] + _GROWTH
                 size = MARGIN_BEFORE + 16 * struct.room + MARGIN_AFTER
                 struct.cloud = self._results.take(size) + MARGIN_BEFORE
                 work.launch(self._stream)
                 self._stream.synchronize()
-                if self._report.value <= struct.room:
+                if self._report[0] <= struct.room:
                     break
-        end = MARGIN_BEFORE + 16 * self._report.value
+        end = MARGIN_BEFORE + 16 * self._report[0]
         rows = self._results.hand_over(end + MARGIN_AFTER)[MARGIN_BEFORE:end]
-        return Picture(self._cells.reshape(side, side).copy(), rows)
+        return Picture(self._cells.reshape(side, side).copy(), rows, self._report[1])
 
     def load(
         self, first: tuple[int, int], floor: np.ndarray, keys: np.ndarray, voxels: np.ndarray

@@ -59,15 +59,24 @@ __device__ void paint(const Fan& fan, int ray, const Drop& drop, const Eye& eye,
   if (!is_floor(near) || near.range * grid.per_mm >= grid.bins - 1) return;
   const float gap = far.range - near.range;
   const float usual = fmaxf(fmaxf(step(ray - 2), step(ray - 1)), fmaxf(step(ray + 1), step(ray + 2)));
-  const bool seen = is_floor(far) && gap <= SEEN_GAP;
+  bool seen = is_floor(far) && gap <= SEEN_GAP;
   const bool bridged = (is_floor(far) || (far.kind == SOLID && far.z > near.z - view.step)) &&
                        (gap <= SEEN_GAP || (step(ray) <= usual * MISSING_BEAM && gap <= BRIDGED_GAP));
+  bool is_explained = true;
+  if (bridged && near.z - far.z > (seen ? view.step : SAME_LEVEL)) {
+    const float fall = near.z - far.z - SAME_LEVEL;
+    const float before = -fan.ground_slope(ray, -1, gap), behind = -fan.ground_slope(ray + 1, 1, gap);
+    is_explained = fall <= fmaxf(before, behind) * gap;
+    const bool is_ramp = fall <= behind * gap && behind >= GENTLEST && behind <= HIDDEN_SLOPE;
+    seen = is_floor(far) && (is_ramp || (seen && is_explained));
+  }
   const int own = near.range * grid.per_mm;
   const int last = bridged ? min((int)((near.range + gap) * grid.per_mm), grid.bins - 2) : own;
   const int z = (int)(seen ? fminf(near.z, far.z) : near.z) + eye.z + Z_ZERO;
   int* polar = eye.polar + blockIdx.x * grid.bins;
   for (int bin = max(own - 1, 0); bin <= max(own, last); ++bin) {
-    atomicMax(polar + bin, z + ((seen || bin <= own ? SEEN : BRIDGED) << Z_BITS));
+    const int between = is_explained ? z + (BRIDGED << Z_BITS) : DOUBTED;
+    atomicMax(polar + bin, seen || bin <= own ? z + (SEEN << Z_BITS) : between);
   }
 }
 
@@ -99,8 +108,9 @@ __device__ int updated_cell(int cell, int column, int row, const Eye& eye, const
   const float x = column - (int)eye.x, y = row - (int)eye.y, step = grid.view->step;
   const int fan = (int)(azimuth(x, y) + (FANS - 0.5f)) % FANS;
   const int bin = min((int)rintf(sqrtf(x * x + y * y)), grid.bins - 1);
-  const int now = min(eye.polar[fan * grid.bins + bin], eye.polar[(fan + 1) % FANS * grid.bins + bin]);
+  int now = min(eye.polar[fan * grid.bins + bin], eye.polar[(fan + 1) % FANS * grid.bins + bin]);
   if (now >> Z_BITS == SEEN) return now;
+  if (now == DOUBTED) now = VOID;
   const bool was_ramp = cell >> Z_BITS == EDGE && (cell & Z_MASK) - (now & Z_MASK) > (int)step;
   if (now && ((cell != VOID && cell >> Z_BITS < SEEN) || was_ramp)) cell = now;
 

@@ -42,6 +42,7 @@ def update_floor(
     now = pick(polar, places)
     shown = np.flatnonzero(now > 0)
     old, new = pick(cells, shown), pick(now, shown)
+    new[new == m.DOUBTED] = m.VOID
     # BRIDGED replaces no SEEN or VOID, and an EDGE only if the ground goes on lower: a ramp.
     was_ramp = (old >= m.EDGE << Z_BITS) & ((old & Z_MASK) - (new & Z_MASK) > int(view.step))
     replaces = (new >= m.SEEN << Z_BITS) | (old != m.VOID) & (old < m.SEEN << Z_BITS) | was_ramp
@@ -123,6 +124,16 @@ def _paint(
     to_solid = (pick(image.kind, far) == m.SOLID) & (far_z > z - np.float32(view.step))
     seen = to_floor & (gap <= m.SEEN_GAP)
     bridged = (to_floor | to_solid) & ((gap <= m.SEEN_GAP) | is_regular & (gap <= m.BRIDGED_GAP))
+    # A fall that the slope around it does not explain may hide a kerb or a pit. Where the ground
+    # goes on falling as it did, it is a ramp, which may have been marked as a drop from afar.
+    fall = z - far_z
+    falls = np.flatnonzero(bridged & (fall > np.where(seen, view.step, m.SAME_LEVEL)))
+    fall, run = fall[falls] - m.SAME_LEVEL, gap[falls]
+    before = -image.ground_slope(near[falls], -1, run)
+    behind = -image.ground_slope(far[falls], 1, run)
+    is_explained = fall <= np.maximum(before, behind) * run
+    is_ramp = (fall <= behind * run) & (behind >= m.GENTLEST) & (behind <= m.HIDDEN_SLOPE)
+    seen[falls] = to_floor[falls] & (is_ramp | seen[falls] & is_explained)
 
     scaled = (ranges * per_mm).astype(np.int32)
     last = np.minimum(((ranges + gap * bridged) * per_mm).astype(np.int32), bins - 2)
@@ -131,6 +142,7 @@ def _paint(
     for place in (scaled, np.maximum(scaled - 1, 0)):
         np.maximum.at(polar, start + place, value + np.int32(m.SEEN << Z_BITS))
     value += (m.BRIDGED + seen.astype(np.int32)) << Z_BITS
+    value[falls[~is_explained]] = m.DOUBTED
     counts = np.maximum(last - scaled, 0)
     places = np.repeat(start + scaled + 1 - (np.cumsum(counts) - counts), counts)
     np.maximum.at(polar, places + np.arange(len(places)), np.repeat(value, counts))

@@ -54,7 +54,7 @@ SHARED struct Grid {
   const View* view;
   Counts* counts;
   int* row_counts;  // of voxels and of drops, in turn; zeros too
-  int* report;      // on the host: the cloud's points
+  int* report;      // on the host: the cloud's points, and `Picture.underfoot`
   // By slot:
   int* floor;
   u32* used;    // a bit for each layer that holds a voxel

@@ -54,6 +54,7 @@ PASSED, RESOLVED = 8, 16  # or rays went through; and they were too dense to mis
 # The floor. A cell is its state above Z_BITS bits for the ground's z.
 UNKNOWN, BRIDGED, SEEN, EDGE = range(4)  # BRIDGED lies between two beams
 VOID = -1  # a whole cell: unknown, in a drop's shadow, so that no two beams may bridge it
+DOUBTED = 1  # what a fan says of a stretch that may hide a hole: it turns BRIDGED into VOID
 Z_BITS = 23
 Z_ZERO, Z_MASK = 1 << Z_BITS - 1, (1 << Z_BITS) - 1
 SEEN_GAP, BRIDGED_GAP = 300.0, 1500.0  # the longest stretches between returns that count as such
@@ -61,6 +62,7 @@ MISSING_BEAM = 1.75  # a step in slope of this many times its neighbours' has lo
 # The falls, as slopes, that are no drop: by a tilt of the pose, along a ramp that is seen, before
 # the last return on the floor, and where it is hidden.
 TILT, STEEPEST, LAST_SLOPE, HIDDEN_SLOPE = 0.015, 0.25, 0.1, 0.15
+GENTLEST = 0.04  # a gentler fall is no sign of a ramp
 GRAZING = 0.045  # a ray that dips less than this to the ground cannot tell an edge from a crest
 WIDEST_EDGE = 2000.0  # nor can beams that place it no better than this
 BASELINE = 200.0  # over a shorter run, a slope is mostly noise
@@ -146,6 +148,7 @@ class Picture(NamedTuple):
 
     cells: np.ndarray  # int8 [row, column]: 100, 0 or -1
     rows: np.ndarray  # bytes, 16 to a point: x, y, z and its note
+    underfoot: int  # the floor's cell under the first sensor
 
 
 class Store(Protocol):

@@ -112,7 +112,8 @@ class NumpyStore:
         notes = (voxels >> m.UP_AT).astype(np.int32) << m.NOTE_REACH_AT
         rows.view(np.int32)[: len(keys), 3] = notes | (keys & 31) << m.NOTE_LAYER_AT
         rows.view(np.int32)[len(keys) :, 3] = 1
-        return Picture(cells.reshape(side, side), data)
+        underfoot = self._floor[int(view.eyes[0].y), int(view.eyes[0].x)]
+        return Picture(cells.reshape(side, side), data, int(underfoot))
 
 
 def _overlap(shift: int, side: int) -> slice:

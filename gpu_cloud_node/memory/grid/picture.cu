@@ -44,6 +44,7 @@ KERNEL grid_rows(const Grid grid) {
     if (column >= grid.side) continue;
     grid.cells[cell] = sure || is_drop ? 100 : floor > 0 ? 0 : -1, grid.starts[cell] = start;
     const float z = (floor & Z_MASK) + EDGE_HEIGHT - Z_ZERO;
+    if (column == (int)grid.view->eyes[0].x && row == (int)grid.view->eyes[0].y) grid.report[1] = floor;
     if (is_drop) write_point(drop, make_float3(column + 0.5f, row + 0.5f, z), 1, grid);
   }
   if (row == grid.side - 1 && threadIdx.x == 0) *grid.report = drops;

@@ -80,9 +80,16 @@ class Footing:
         self._ordered: list[float] = []
         self._span = 0.0  # of those z
 
-    def height(self, position: list[float], found: float | None) -> float | None:
-        """`found` is this frame's, by the ground stage."""
-        places = self._places
+    def height(
+        self, position: list[float], found: float | None, over_seen: float | None = None
+    ) -> float | None:
+        """`found` is this frame's, by the settings or the ground stage.
+
+        The floor that was seen under the sensor tells better, unless a lift has taken it away.
+        """
+        places, ordered = self._places, self._ordered
+        if over_seen and ordered and abs(over_seen - ordered[len(ordered) // 4]) < _SWAY:
+            found = over_seen
         if not places or dist(position, places[-1]) >= _STRIDE:
             places.append(position)
             x, y, z = (new - old for new, old in zip(position, places[0]))
