@@ -63,18 +63,19 @@ def retyped(connection: Any, topic: str, msgtype: str, ros1: bool) -> Any:
     return connection._replace(topic=topic)
 
 
+def stored(msgtype: str, members: Members, ros1: bool = False, sequence: int = 0) -> Any:
+    """rosbags' message from all its fields, with a dict for each nested message."""
+    store, values = typestore(ros1), {}
+    for field, (_, inner) in store.fielddefs[msgtype][1]:
+        value = sequence % 2**32 if field == "seq" else members[field]
+        if isinstance(value, list):
+            value = [stored(inner[0][1], item, ros1, sequence) for item in value]
+        values[field] = stored(inner, value, ros1, sequence) if isinstance(value, dict) else value
+    return store.types[msgtype](**values)
+
+
 def encode(kind: str, value: Any, ros1: bool, period: float = 0.0, sequence: int = 0) -> bytes:
     """A product's value. `period` is the seconds since the one before; ROS 1 numbers them."""
     store, msgtype = typestore(ros1), KINDS[kind].msgtype
-
-    def build(name: str, members: Members) -> Any:
-        values = {}
-        for field, (_, inner) in store.fielddefs[name][1]:
-            value = sequence % 2**32 if field == "seq" else members[field]
-            if isinstance(value, list):
-                value = [build(inner[0][1], item) for item in value]
-            values[field] = build(inner, value) if isinstance(value, dict) else value
-        return store.types[name](**values)
-
-    message = build(msgtype, KINDS[kind].members(value, period))
+    message = stored(msgtype, KINDS[kind].members(value, period), ros1, sequence)
     return bytes((store.serialize_ros1 if ros1 else store.serialize_cdr)(message, msgtype))

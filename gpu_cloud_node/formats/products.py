@@ -10,9 +10,7 @@ from ..geometry import to_quaternion
 
 SCAN_HEADER = "angle,range"
 GRID_HEADER = "P5\n# gpu_cloud grid"
-_SHADES = np.array(
-    [205, 254, 0], np.uint8
-)  # unknown, free and occupied, as Nav2's map saver has them
+_SHADES = np.array([205, 254, 0], np.uint8)  # Nav2's for unknown, free and occupied
 
 Members = dict[str, Any]  # a message's fields: a dict for each nested message
 
@@ -50,23 +48,23 @@ def time_members(stamp_ns: int) -> Members:
     return dict(zip(("sec", "nanosec"), divmod(stamp_ns, 10**9)))
 
 
-def _header(stamp_ns: int, frame_id: str) -> Members:
+def header_members(stamp_ns: int, frame_id: str) -> Members:
     return {"stamp": time_members(stamp_ns), "frame_id": frame_id}
 
 
-def _vector(values: np.ndarray) -> Members:
+def vector_members(values: np.ndarray) -> Members:
     return dict(zip("xyzw", values.tolist()))
 
 
-def _pose(pose: np.ndarray, names: tuple[str, str] = ("position", "orientation")) -> Members:
-    return dict(zip(names, (_vector(pose[:3, 3]), _vector(to_quaternion(pose)))))
+def pose_members(pose: np.ndarray, names: tuple[str, str] = ("position", "orientation")) -> Members:
+    return dict(zip(names, (vector_members(pose[:3, 3]), vector_members(to_quaternion(pose)))))
 
 
 def _cloud(cloud: Any, _: float) -> Members:
     same = ("height", "width", "point_step", "row_step", "data", "is_dense")
     of_field = ("name", "offset", "datatype", "count")
     return {
-        "header": _header(cloud.stamp_ns, cloud.frame_id),
+        "header": header_members(cloud.stamp_ns, cloud.frame_id),
         "fields": [{name: getattr(field, name) for name in of_field} for field in cloud.fields],
         "is_bigendian": False,
         **{name: getattr(cloud, name) for name in same},
@@ -76,7 +74,7 @@ def _cloud(cloud: Any, _: float) -> Members:
 def _scan(scan: Any, period: float) -> Members:
     limits = ("angle_min", "angle_max", "angle_increment", "range_min", "range_max")
     return {
-        "header": _header(scan.stamp_ns, scan.frame_id),
+        "header": header_members(scan.stamp_ns, scan.frame_id),
         "time_increment": 0.0,  # a beam's points may come from any time of the sweep
         "scan_time": float(period),
         "ranges": scan.ranges if isinstance(scan.ranges, np.ndarray) else scan.ranges.get(),
@@ -96,8 +94,12 @@ def _grid(grid: Any, _: float) -> Members:
     corner[:2, 3] = grid.origin
     info = {"resolution": grid.resolution, "width": width, "height": height}
     return {
-        "header": _header(grid.stamp_ns, grid.frame_id),
-        "info": {"map_load_time": time_members(grid.stamp_ns), **info, "origin": _pose(corner)},
+        "header": header_members(grid.stamp_ns, grid.frame_id),
+        "info": {
+            "map_load_time": time_members(grid.stamp_ns),
+            **info,
+            "origin": pose_members(corner),
+        },
         "data": grid.data.reshape(-1),
     }
 
@@ -111,23 +113,27 @@ def _write_grid(path: Path, grid: Any) -> None:
 
 
 def _odometry(odometry: Any, _: float) -> Members:
-    twist = {"linear": _vector(odometry.twist[:3]), "angular": _vector(odometry.twist[3:])}
+    twist = {
+        "linear": vector_members(odometry.twist[:3]),
+        "angular": vector_members(odometry.twist[3:]),
+    }
     return {
-        "header": _header(odometry.stamp_ns, odometry.fixed_frame),
+        "header": header_members(odometry.stamp_ns, odometry.fixed_frame),
         "child_frame_id": odometry.frame_id,
-        "pose": {"pose": _pose(odometry.pose), "covariance": odometry.covariance.ravel()},
+        "pose": {"pose": pose_members(odometry.pose), "covariance": odometry.covariance.ravel()},
         "twist": {"twist": twist, "covariance": odometry.twist_covariance.ravel()},
     }
 
 
 def _located(found: Any, _: float) -> Members:
-    pose = {"pose": _pose(found.pose), "covariance": found.covariance.ravel()}
-    return {"header": _header(found.stamp_ns, found.fixed_frame), "pose": pose}
+    pose = {"pose": pose_members(found.pose), "covariance": found.covariance.ravel()}
+    return {"header": header_members(found.stamp_ns, found.fixed_frame), "pose": pose}
 
 
-def _transform(link: Link, _: float) -> Members:
-    stamped = {"header": _header(link.stamp_ns, link.parent), "child_frame_id": link.child}
-    return {"transforms": [{**stamped, "transform": _pose(link.pose, ("translation", "rotation"))}]}
+def link_members(link: Link) -> Members:
+    header = header_members(link.stamp_ns, link.parent)
+    transform = pose_members(link.pose, ("translation", "rotation"))
+    return {"header": header, "child_frame_id": link.child, "transform": transform}
 
 
 KINDS = {
@@ -136,7 +142,9 @@ KINDS = {
     "grid": ProductKind("nav_msgs/msg/OccupancyGrid", _grid, ".pgm", _write_grid),
     "odometry": ProductKind("nav_msgs/msg/Odometry", _odometry),
     "pose": ProductKind("geometry_msgs/msg/PoseWithCovarianceStamped", _located),
-    "transform": ProductKind("tf2_msgs/msg/TFMessage", _transform),
+    "transform": ProductKind(
+        "tf2_msgs/msg/TFMessage", lambda link, _: {"transforms": [link_members(link)]}
+    ),
 }
 
 

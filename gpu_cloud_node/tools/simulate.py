@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..formats.messages import CLOUD, encode, typestore
+from ..formats.messages import CLOUD, encode, stored, typestore
 from ..optional import require
 from .errors import ToolError
 from .files.replacing import check_output
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
 def _drive(robot: Robot, sweeps: int) -> Iterator[tuple[float, str, bytes]]:
     """Seconds, a topic and a message in CDR. A sweep follows the motion that covers it."""
     store, lidar = typestore(False), robot.lidar
-    messages = Messages(store.types.__getitem__)
+    messages = Messages(stored)
     motion = messages.motion(robot)
     static = messages.transforms(lidar.epoch_ns, BODY, mounts(robot))
     seconds = 0.0

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from gpu_cloud_node.formats.messages import stored
 from gpu_cloud_node.geometry import from_quaternion
 from gpu_cloud_node.sync.values import links_of
 from gpu_cloud_node.tools.simulation import EPOCH_NS, Arc, Robot
@@ -28,7 +29,7 @@ def process(capsys, caplog, tmp_path, monkeypatch):
 
 def recording(imu_mount=True):
     bag = Bag()
-    motion = Messages(bag.store.types.__getitem__).motion(Robot(COURSE.lidar, UPSIDE_DOWN))
+    motion = Messages(stored).motion(Robot(COURSE.lidar, UPSIDE_DOWN))
     for seconds, topic, msg in takewhile(lambda entry: entry[0] < SWEEPS / 10 + 0.03, motion):
         bag.entries.append((COURSE.lidar.stamp_ns(seconds + 0.005), topic, msg))
     for child, mount in (("lidar", MOUNT), ("imu", UPSIDE_DOWN))[: 1 + imu_mount]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from gpu_cloud_node.cloud.message import ros_class
+from gpu_cloud_node.cloud.message import build, ros_class
 from gpu_cloud_node.geometry import from_quaternion
 from gpu_cloud_node.sync.values import xyz_of, xyzw_of
 from gpu_cloud_node.tools.simulation import EPOCH_NS, Arc, Robot, rigid
@@ -17,7 +17,7 @@ AIDED = {"deskew.source": "lidar", "odometry.aids": ["odom", "imu"], "odometry.r
 
 def drive(rig, course, robot, poses, senders, sweeps):
     """Each sweep after the motion that covers it, and that after the poses that are due."""
-    motion = Messages(ros_class).motion(robot)
+    motion = Messages(build).motion(robot)
     for index in range(sweeps):
         for seconds, topic, msg in motion:
             if topic in senders:
@@ -59,7 +59,7 @@ def test_poses_come_at_the_rate_and_a_silent_aid_is_a_warning(rig):
 def test_the_mounts_come_from_tf_and_only_a_second_publisher_is_a_warning(rig):
     kind = pytest.importorskip("tf2_msgs.msg").TFMessage
     course, (poses, senders) = Course(Arc(1, 0.3), 1.0), connect(rig)
-    robot, messages = Robot(course.lidar, UPSIDE_DOWN), Messages(ros_class)
+    robot, messages = Robot(course.lidar, UPSIDE_DOWN), Messages(build)
     static, other = rig.publisher(kind, "tf_static", LATCHED), rig.publisher(kind, "tf")
     static.publish(messages.transforms(EPOCH_NS, BODY, mounts(robot)))
     sent = rig.listen(kind, "tf")

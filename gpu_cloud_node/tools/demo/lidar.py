@@ -17,7 +17,7 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 from sensor_msgs.msg import PointCloud2
 
-from ...cloud.message import ros_class
+from ...cloud.message import build
 from ...node.allocator import keep_freed_memory
 from ...node.messages import to_msg, to_stamp
 from ..simulation import Drive, Lidar, Robot, rigid, warehouse_robot
@@ -77,7 +77,7 @@ class _Drivers:
 
     def __init__(self, node: Node, robot: Robot) -> None:
         self._node, self._publishers = node, dict[str, Publisher]()
-        self._motion = Messages(ros_class).motion(robot)
+        self._motion = Messages(build).motion(robot)
         self._next = next(self._motion)
 
     def cover(self, seconds: float) -> None:
@@ -91,7 +91,7 @@ class _Drivers:
 
 def _publish_mounts(node: Node, places: dict[str, np.ndarray]) -> None:
     try:
-        msg = Messages(ros_class).transforms(0, BODY, places)
+        msg = Messages(build).transforms(0, BODY, places)
     except ImportError:
         node.get_logger().warning("tf2_msgs is absent, so the sensors' mounts are not published")
         return

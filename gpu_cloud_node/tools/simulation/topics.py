@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...geometry import to_quaternion
+from ...formats.products import (
+    Link,
+    Members,
+    header_members,
+    link_members,
+    pose_members,
+    vector_members,
+)
 from .robot import Measurement, Robot
 
 BODY, IMU_FRAME = "base_link", "imu"
@@ -18,75 +25,48 @@ TYPES = {
 
 
 class Messages:
-    """`class_of` finds a message class by its type's name: rclpy's classes, or rosbags'."""
+    """`build` makes a message from its type's name and its members: rclpy's, or rosbags'."""
 
-    def __init__(self, class_of: Callable[[str], Any]) -> None:
-        self._class_of = class_of
+    def __init__(self, build: Callable[[str, Members], Any]) -> None:
+        self._build = build
 
     def motion(self, robot: Robot) -> Iterator[tuple[float, str, Any]]:
         """Seconds, a topic and a message, in time order, for ever."""
         for index, reading in enumerate(robot.readings()):
             seconds, stamp_ns = reading.seconds, robot.lidar.stamp_ns(reading.seconds)
-            yield seconds, "/imu", self._imu(stamp_ns, reading)
+            due = {"/imu": _imu(stamp_ns, reading)}
             if index % 2 == 0:
-                yield seconds, "/odom", self._odometry(stamp_ns, reading)
-                header, pose = self._header(stamp_ns, "world"), robot.lidar.world_from_body(seconds)
-                truth = self._geometry("PoseStamped", header=header, pose=self._pose(pose))
-                yield seconds, "/ground_truth", truth
+                due["/odom"] = _odometry(stamp_ns, reading)
+                truth = pose_members(robot.lidar.world_from_body(seconds))
+                due["/ground_truth"] = {"header": header_members(stamp_ns, "world"), "pose": truth}
+            for topic, members in due.items():
+                yield seconds, topic, self._build(TYPES[topic], members)
 
     def transforms(self, stamp_ns: int, parent: str, children: Mapping[str, np.ndarray]) -> Any:
-        links = [
-            self._geometry(
-                "TransformStamped",
-                header=self._header(stamp_ns, parent),
-                child_frame_id=child,
-                transform=self._geometry(
-                    "Transform",
-                    translation=self._vector(pose[:3, 3]),
-                    rotation=self._vector(to_quaternion(pose), "Quaternion"),
-                ),
-            )
-            for child, pose in children.items()
-        ]
-        return self._class_of(TYPES["/tf_static"])(transforms=links)
+        links = (Link(parent, child, stamp_ns, pose) for child, pose in children.items())
+        return self._build(TYPES["/tf_static"], {"transforms": list(map(link_members, links))})
 
-    def _imu(self, stamp_ns: int, reading: Measurement) -> Any:
-        return self._class_of(TYPES["/imu"])(
-            header=self._header(stamp_ns, IMU_FRAME),
-            orientation=self._vector(np.array([0.0, 0, 0, 1]), "Quaternion"),
-            orientation_covariance=np.array([-1.0] + [0] * 8),  # it has no orientation
-            angular_velocity=self._vector(reading.angular),
-            angular_velocity_covariance=np.zeros(9),
-            linear_acceleration=self._vector(reading.acceleration),
-            linear_acceleration_covariance=np.zeros(9),
-        )
 
-    def _odometry(self, stamp_ns: int, reading: Measurement) -> Any:
-        angular, linear = map(self._vector, reading.twist.reshape(2, 3))
-        pose = self._pose(reading.odom_from_body)
-        twist = self._geometry("Twist", linear=linear, angular=angular)
-        return self._class_of(TYPES["/odom"])(
-            header=self._header(stamp_ns, "odom"),
-            child_frame_id=BODY,
-            pose=self._geometry("PoseWithCovariance", pose=pose, covariance=np.zeros(36)),
-            twist=self._geometry("TwistWithCovariance", twist=twist, covariance=np.zeros(36)),
-        )
+def _imu(stamp_ns: int, reading: Measurement) -> Members:
+    return {
+        "header": header_members(stamp_ns, IMU_FRAME),
+        "orientation": vector_members(np.array([0.0, 0, 0, 1])),
+        "orientation_covariance": np.array([-1.0] + [0] * 8),  # it has no orientation
+        "angular_velocity": vector_members(reading.angular),
+        "angular_velocity_covariance": np.zeros(9),
+        "linear_acceleration": vector_members(reading.acceleration),
+        "linear_acceleration_covariance": np.zeros(9),
+    }
 
-    def _header(self, stamp_ns: int, frame_id: str) -> Any:
-        sec, nanosec = divmod(stamp_ns, 10**9)
-        stamp = self._class_of("builtin_interfaces/msg/Time")(sec=sec, nanosec=nanosec)
-        return self._class_of("std_msgs/msg/Header")(stamp=stamp, frame_id=frame_id)
 
-    def _pose(self, pose: np.ndarray) -> Any:
-        position = self._vector(pose[:3, 3], "Point")
-        orientation = self._vector(to_quaternion(pose), "Quaternion")
-        return self._geometry("Pose", position=position, orientation=orientation)
-
-    def _vector(self, values: np.ndarray, name: str = "Vector3") -> Any:
-        return self._geometry(name, **dict(zip("xyzw", values.tolist())))
-
-    def _geometry(self, name: str, **members: Any) -> Any:
-        return self._class_of(f"geometry_msgs/msg/{name}")(**members)
+def _odometry(stamp_ns: int, reading: Measurement) -> Members:
+    angular, linear = map(vector_members, reading.twist.reshape(2, 3))
+    return {
+        "header": header_members(stamp_ns, "odom"),
+        "child_frame_id": BODY,
+        "pose": {"pose": pose_members(reading.odom_from_body), "covariance": np.zeros(36)},
+        "twist": {"twist": {"linear": linear, "angular": angular}, "covariance": np.zeros(36)},
+    }
 
 
 def mounts(robot: Robot) -> dict[str, np.ndarray]:
