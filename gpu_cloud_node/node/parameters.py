@@ -66,9 +66,8 @@ class Parameters:
             if self._node.has_parameter(name):
                 if self._node.describe_parameter(name).description:
                     continue
-                self._node.undeclare_parameter(
-                    name
-                )  # set before its box, field or output was listed
+                # It was set before its box, field or output was listed.
+                self._node.undeclare_parameter(name)
             value = _ros_value(parameter, settings[name])
             self._node.declare_parameter(name, value, descriptor, ignore_override=True)
 

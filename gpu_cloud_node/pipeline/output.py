@@ -104,10 +104,8 @@ class Output:
         width, height, first = kept * self._is_cloud, 1, job.scans[0].cloud
         if self._organized:
             width, height = (job.points, 1) if context.merged else (first.width, first.height)
-        header, dense = (
-            (branch_job.stamp_ns, branch_job.frame_id),
-            not self._organized or kept == job.points,
-        )
+        header = branch_job.stamp_ns, branch_job.frame_id
+        dense = not self._organized or kept == job.points
         cloud = _cloud(outcome.data, layout, width, height, *header, dense)
         ground_cloud = None
         if outcome.ground is not None:

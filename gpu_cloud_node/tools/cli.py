@@ -8,8 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
-from ..errors import BackendError, CloudError, SettingsError
-from .errors import ToolError
+from ..errors import BackendError, CloudError, SettingsError, ToolError
 from .text import PrintableFormatter, printable
 
 COMMANDS = {

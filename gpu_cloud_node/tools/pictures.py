@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..errors import ToolError
 from ..memory.grid import OccupancyGrid
 from ..optional import require
-from .errors import ToolError
 from .text import printable
 
 FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")

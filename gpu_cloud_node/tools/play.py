@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ..environment import dds_environment
+from ..errors import ToolError
 from ..formats.kinds import is_recording
 from .demo import NO_ROS
-from .errors import ToolError
 from .files.recording import Recording
 from .playlist import Playlist
 from .stamps import restamped

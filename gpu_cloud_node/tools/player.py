@@ -17,10 +17,10 @@ from sensor_msgs.msg import PointCloud2
 
 from ..cloud import Cloud
 from ..cloud.message import ros_class, to_msg
+from ..errors import ToolError
 from ..formats.kinds import one_line
 from ..node.allocator import keep_freed_memory
 from ..node.topics import latched
-from .errors import ToolError
 from .playlist import STATIC, Playlist
 
 _log = logging.getLogger("gpu_cloud_node")

@@ -8,10 +8,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..cloud import Cloud
-from ..errors import CloudError
+from ..errors import CloudError, ToolError
 from ..formats.messages import TF, typestore
 from ..sync.motions import MESSAGE_TYPES
-from .errors import ToolError
 from .files.cloud_topics import CloudTopics
 from .files.clouds import describe, read_clouds
 from .files.recording import Message, Recording

@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..errors import ToolError
 from ..formats.messages import CLOUD, encode, stored, typestore
 from ..optional import require
-from .errors import ToolError
 from .files.replacing import check_output
 from .files.staging import Staged
 from .files.writers import rosbag2_writer

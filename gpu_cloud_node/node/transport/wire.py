@@ -12,6 +12,7 @@ from rclpy.serialization import deserialize_message
 from sensor_msgs.msg import PointCloud2
 
 from ...cloud import MAX_BYTES, Cloud, with_margins
+from ...cloud.message import to_msg
 from ...errors import BackendError, CloudError, SettingsError
 from ...formats import cdr
 from ...formats.images import image_of
@@ -19,7 +20,6 @@ from ...formats.messages import CAMERA_INFO, CLOUD, DECODERS, IMAGE
 from ...pipeline import Pipeline
 from ...settings import Settings
 from ..log import log
-from ..messages import to_msg
 from .buffers import Buffers
 from .libraries import Unavailable
 from .rcl import NO_BYTES, Rcl, Receipt

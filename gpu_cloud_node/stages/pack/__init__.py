@@ -79,11 +79,7 @@ class Pack(CloudStage):
         if self.request.indices and self.is_cloud:
             self._launch_indices(graph, kept)
         has_ground = ground is not None and self.request.ground
-        step, on_device, memory = (
-            self.layout.point_step,
-            self.request.on_device,
-            graph.results("rows"),
-        )
+        step, memory = self.layout.point_step, graph.results("rows")
         pack = graph.struct("Pack", step=step, organized=self.organized)
         pack.writes_rows, pack.writes_ground = self.is_cloud, has_ground
         if self.organized:
@@ -97,7 +93,7 @@ class Pack(CloudStage):
 
         def take_memory(job: Job, branch_job: BranchJob) -> None:
             size = job.points * most_per_point + 3 * _GAP
-            pack.output = memory.take(size, on_device) + MARGIN_BEFORE
+            pack.output = memory.take(size, self.request.on_device) + MARGIN_BEFORE
 
         def hand_over(job: Job, branch_job: BranchJob) -> None:
             outcome = branch_job.outcome

@@ -58,9 +58,8 @@ class Sample(CloudStage):
             if clock.column is not None:
                 times[:] = clock.column.of(scan.cloud.rows)[index.take(of_input) - first]
             times = (times - clock.origin) * clock.unit + clock.shift
-            rows[of_input, 3] = np.where(
-                np.abs(times) <= end - start, times, 0.0
-            )  # not a stray or NaN
+            in_sweep = np.abs(times) <= end - start  # false for NaN too
+            rows[of_input, 3] = np.where(in_sweep, times, 0.0)
         samples = Samples(rows, 0, start, end, _moved(points.job))
         points.branch_job.outcome.for_memory["samples"] = samples
 

@@ -10,9 +10,8 @@ from typing import Any
 
 from ...cloud import Cloud
 from ...cloud.depth import DepthCloud
-from ...errors import BackendError
+from ...errors import BackendError, ToolError
 from ...pipeline import Pipeline
-from ..errors import ToolError
 from ..files import read_clouds
 from ..simulation import DRIVERS
 from .display import Cell, hardware, markdown, text

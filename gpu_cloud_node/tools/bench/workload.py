@@ -10,9 +10,9 @@ from zipfile import BadZipFile
 import numpy as np
 
 from ...cloud import Cloud
+from ...errors import ToolError
 from ...pipeline import Pipeline
 from ...settings import Settings
-from ..errors import ToolError
 from ..simulation import Drive, Lidar, rigid
 from .timing import Call, rotating
 

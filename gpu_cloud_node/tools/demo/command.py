@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from ...environment import share_path
+from ...errors import ToolError
 from ...settings import Settings
-from ..errors import ToolError
 from ..process.options import parameter_file
 
 NO_ROS = (

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
-from ...node.messages import to_msg
+from ...cloud.message import to_msg
 from .lidar import Odometer, roof_lidar
 from .probe import NODE, Answers, Messages, probe
 

@@ -17,9 +17,8 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 from sensor_msgs.msg import PointCloud2
 
-from ...cloud.message import build
+from ...cloud.message import build, to_msg, to_stamp
 from ...node.allocator import keep_freed_memory
-from ...node.messages import to_msg, to_stamp
 from ..simulation import Drive, Lidar, Robot, rigid, warehouse_robot
 from ..simulation.topics import BODY, Messages, mounts
 

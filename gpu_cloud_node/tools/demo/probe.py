@@ -18,9 +18,9 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import PointCloud2
 
 from ...environment import isolated_environment
+from ...errors import ToolError
 from ...node.allocator import keep_freed_memory
 from ...node.messages import stamp_ns_of
-from ..errors import ToolError
 
 NODE = ("-m", "gpu_cloud_node.node", "--ros-args", "--log-level", "warn")
 _START_TIMEOUT = 120.0  # s; a first start compiles the kernels

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...errors import ToolError
 from ...formats.kinds import METADATA, one_line, recording_files
 from ...optional import require
-from ..errors import ToolError
 
 _log = logging.getLogger("gpu_cloud_node")
 

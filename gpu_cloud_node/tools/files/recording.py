@@ -6,12 +6,11 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...formats.images import DEPTH_ENCODINGS, decode_image
 from ...formats.kinds import ZSTD_MAGIC, reading
 from ...formats.messages import CLOUD, CLOUD_TYPES, IMAGE, decode
 from ...optional import require
-from ..errors import ToolError
 from .parts import Listed, find_parts
 from .storages import SqliteReader, make_connection, open_storage, ros2_ext
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from ...errors import ToolError
 from ...formats.kinds import (
     CLOUD_SUFFIXES,
     METADATA,
@@ -14,7 +15,6 @@ from ...formats.kinds import (
 )
 from ...formats.kitti import read_kitti
 from ...formats.products import GRID_HEADER, SCAN_HEADER
-from ..errors import ToolError
 from .parts import read_metadata
 
 PARTIAL = ".partial"  # ends the name of the hidden folder in which a run's output grows

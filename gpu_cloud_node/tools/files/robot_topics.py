@@ -4,9 +4,9 @@ import logging
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from ...errors import ToolError
 from ...formats.messages import CLOUD, OLD_TF, TF
 from ...sync.motions import MESSAGE_TYPES
-from ..errors import ToolError
 from .recording import Recording
 
 _log = logging.getLogger("gpu_cloud_node")

@@ -14,9 +14,9 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from ...errors import ToolError
 from ...formats.kinds import MCAP_MAGIC, RECORDING_SUFFIXES, ZSTD_MAGIC, first_bytes, kind_of
 from ...optional import require
-from ..errors import ToolError
 
 _log = logging.getLogger("gpu_cloud_node")
 

@@ -11,10 +11,10 @@ from pathlib import Path, PosixPath
 from typing import Any, Protocol
 from urllib.parse import quote
 
+from ...errors import ToolError
 from ...formats.kinds import one_line
 from ...formats.messages import typestore
 from ...optional import require
-from ..errors import ToolError
 from .recording import Recording
 from .ros1_mcap import Ros1McapWriter
 

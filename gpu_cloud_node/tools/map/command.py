@@ -10,11 +10,10 @@ from time import perf_counter
 import numpy as np
 
 from ...cloud import Cloud
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...formats import Style, write_file
 from ...formats.kinds import SIGNATURE, first_bytes
 from ...pipeline import Pipeline
-from ..errors import ToolError
 from ..files.replacing import entries_of
 from ..pictures import check_picture
 from ..process.frame import Tally

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...cloud import Cloud
+from ...errors import ToolError
 from ...formats.kinds import SIGNATURE
 from ...memory.grid.occupancy import OccupancyGrid
-from ..errors import ToolError
 from .voxels import Voxels
 
 OCCUPIED, FREE, UNKNOWN = 100, 0, -1

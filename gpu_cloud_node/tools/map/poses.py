@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...geometry import IDENTITY, poses
 from ...memory.frame import Frame
 from ...memory.odometry import Odometry
@@ -13,7 +13,6 @@ from ...pipeline import Pipeline, Result
 from ...settings import Settings
 from ...stages.crop.shapes import is_world_frame
 from ...stages.deskew.point_time import time_field
-from ..errors import ToolError
 from ..process.frame import NamedScans, Tally
 
 POINTS, FIXED = "points", "fixed"  # outputs: every point, and one that only asks TF for its frame

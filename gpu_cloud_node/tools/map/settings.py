@@ -3,10 +3,10 @@
 import argparse
 from typing import Any
 
+from ...errors import ToolError
 from ...formats.kinds import is_recording
 from ...settings import Settings
 from ...stages.crop.shapes import is_world_frame
-from ..errors import ToolError
 from ..process.options import given_values, load_settings
 from .poses import FIXED, POINTS
 

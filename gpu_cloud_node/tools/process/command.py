@@ -5,11 +5,10 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from time import perf_counter
 
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...formats.kinds import RECORDING_SUFFIXES, is_recording
 from ...formats.pcd_header import ENCODINGS
 from ...formats.products import Product
-from ..errors import ToolError
 from ..files.recording import Recording
 from ..files.writers import open_writer
 from ..pictures import check_picture

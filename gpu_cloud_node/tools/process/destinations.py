@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ...cloud import Cloud
+from ...errors import ToolError
 from ...formats import Style, write_file
 from ...formats.messages import OLD_TF, TF, encode, retyped
 from ...formats.products import KINDS, Product
 from ...memory.frame import Frame
 from ...settings import Settings
-from ..errors import ToolError
 from ..files.recording import Message, Recording
 from ..files.writers import Writer
 from .places import split_name

@@ -4,14 +4,13 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...formats.messages import OLD_TF, TF
 from ...settings import Settings
 from ...sync import Backlog
 from ...sync.motions import MESSAGE_TYPES, MotionTopic, motion_sources
 from ...sync.poses import tf_topics
 from ...sync.values import links_of
-from ..errors import ToolError
 from ..files.recording import Message, Recording
 from ..files.robot_topics import RobotTopics
 

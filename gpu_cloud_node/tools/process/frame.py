@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...backends.job import DEFAULT_OUTPUT
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...geometry import IDENTITY
 from ...memory import MEMORIES
 from ...memory.frame import Frame
 from ...pipeline import Pipeline, Result, Scan
 from ...settings import Settings
 from ...stages.transform import fixed_transform
-from ..errors import ToolError
 from .streams import made_outputs
 
 _log = logging.getLogger("gpu_cloud_node")

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ...environment import share_path
-from ...errors import SettingsError
+from ...errors import SettingsError, ToolError
 from ...optional import require
 from ...settings import Settings
 from ...settings.parameter_file import read_parameter_file
 from ...settings.settings import flatten
-from ..errors import ToolError
 
 _log = logging.getLogger("gpu_cloud_node")
 

@@ -7,9 +7,9 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
 
+from ...errors import ToolError
 from ...formats.kinds import CLOUD_SUFFIXES, RECORDING_SUFFIXES
 from ...formats.products import KINDS, Product
-from ..errors import ToolError
 from ..files.replacing import check_output
 from ..files.staging import Staged
 from .options import parameter_file

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ...cloud import Cloud
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...formats.messages import CLOUD
 from ...formats.products import Product
 from ...settings import Settings
@@ -17,7 +17,6 @@ from ...stages.deskew.table import sweep_interval
 from ...sync import Arrival, Backlog, CloudSet
 from ...sync.own_links import OwnLinks
 from ...sync.poses import needs_samples
-from ..errors import ToolError
 from ..files.cloud_topics import CloudTopics
 from ..files.clouds import describe
 from ..files.recording import Message, Recording

@@ -10,13 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...cloud import Cloud
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...formats import read_file
 from ...formats.kinds import cloud_files, is_recording, recording_files
 from ...formats.points import Style
 from ...pipeline import Scan
 from ...settings import Settings
-from ..errors import ToolError
 from ..files.recording import Recording
 from ..progress import progress
 from ..stamps import with_stamp

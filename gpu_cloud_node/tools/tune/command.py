@@ -10,12 +10,11 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from ...errors import CloudError
+from ...errors import CloudError, ToolError
 from ...optional import require
 from ...pipeline import Pipeline, Result
 from ...settings import Settings
 from ...stages.ground.viewpoint import hides_sensor
-from ..errors import ToolError
 from ..files.replacing import check_output
 from ..files.staging import Staged
 from ..pictures import check_picture, is_comparison
