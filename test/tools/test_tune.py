@@ -270,6 +270,23 @@ def test_the_ground_table_shows_what_each_setting_keeps_and_loses(cli, up):
     assert 10 <= strict[-1] <= 15 and 30 <= loose[-1] <= 50  # the ramp, in percent
 
 
+def test_the_ground_table_is_for_the_leaf_that_is_written(cli):
+    lidar = Lidar(street(), beams=64, columns=256, body_from_sensor=rigid((0, 0, 1), (0, 0, 0)))
+    write_file(Path("a.pcd"), lidar.sweep().cloud, Style())
+    given = ["tune", "a.pcd", "--no-picture", "--leaves", 1, "--set", "ground.mode=plane"]
+    chosen = cli(*given, "--target-points", 300).out.partition("Ground settings")[2]
+    written = cli(*given, "--params", "tuned.yaml").out.partition("Ground settings")[2]
+    before = cli(*given).out.partition("Ground settings")[2]
+    assert row(chosen, "0.05") == row(written, "0.05") != row(before, "0.05")
+
+
+def test_the_nearest_point_shows_the_robots_body(cli):
+    np.float32([(0.3, 0.4, 0, 1), (0, 3, 0, 1)]).tofile("a.bin")
+    mount = {"transform__source": "fixed", "transform__translation": [7, 0, 0]}
+    out = cli("tune", "a.bin", "--no-picture", transform__target_frame="base", **mount).out
+    assert "nearest point of output is 0.50 m" in out
+
+
 def test_the_leaf_stays_fine_enough_for_the_odometry_and_spares_other_outputs(cli):
     given = {"odometry__enabled": True, "registration__cell_size": 0.4, "outputs__names": "near"}
     write_file(Path("a.pcd"), FRONT.sweep().cloud, Style())

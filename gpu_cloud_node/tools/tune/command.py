@@ -10,6 +10,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import numpy as np
+
 from ...errors import CloudError, ToolError
 from ...optional import require
 from ...pipeline import Pipeline, Result
@@ -84,7 +86,7 @@ def _tune(args: argparse.Namespace) -> None:
         for name, of_output in settings.every_output.items():
             title = "Stages" if of_output is settings else f"Stages of {name}"
             print(f"\n{title} ({over})\n{describe_output(name, results)}")
-        _report_ground(pipeline, settings, frames[-1])
+        _report_nearest(settings, frames[-1], results[-1])
 
         study = LeafStudy(pipeline, settings, frames)
         voxels = settings["voxel.mode"] != "none"
@@ -102,18 +104,30 @@ def _tune(args: argparse.Namespace) -> None:
         mode = "" if voxels else "; voxel.mode is none, so these are for centroid"
         print(f"\nLeaf sweep ({over}, on {pipeline.backend}{mode})")
         print(describe_sweep(rows, mean(map(_points_in, frames)), marks))
-        print("Error: from a point that enters the voxel stage to the nearest that leaves it.\n")
+        print("Error: from a point that enters the voxel stage to the nearest that leaves it.")
+        _report_ground(pipeline, settings, frames[-1])  # with the chosen leaf, which may lose more
+        print()
 
         if args.picture:
             shown = results[-1]
             if args.target_points:
                 pipeline.configure(settings)
-                shown = frames[-1].run(pipeline)
+                *_, shown = (frame.run(pipeline) for frame in frames)  # a grid needs them all
             with Staged(args.picture, True).writing() as path:
                 draw_frame(path, frames[-1], shown, settings, args.optical)
             print(f"wrote {printable(args.picture)}")
     if yaml_path:
         _write_yaml(args, yaml_path, settings, given, comment)
+
+
+def _report_nearest(settings: Settings, frame: NamedScans, result: Result) -> None:
+    """The robot's own body shows here, where the picture is too wide for it."""
+    (place, scan), xyz = next(iter(frame.present.items())), result.cloud.xyz()
+    xyz = xyz[np.isfinite(xyz).all(axis=1)]
+    if len(xyz) and not hides_sensor(scan):
+        sensor = frame.mounts(settings)[place][:3] @ (*(scan.origin or (0, 0, 0)), 1)
+        nearest = np.linalg.norm(xyz - sensor, axis=1).min()
+        print(f"\nThe nearest point of output is {nearest:.2f} m from the sensor.")
 
 
 def _report_ground(pipeline: Pipeline, settings: Settings, frame: NamedScans) -> None:
@@ -123,9 +137,12 @@ def _report_ground(pipeline: Pipeline, settings: Settings, frame: NamedScans) ->
         values = [of_output[key] for key in of_output if key.startswith("ground.")]
         if of_output["ground.mode"] in ("plane", "terrain") and values not in done:
             done.append(values)
-            if not hides_sensor(scan):
+            print(f"\nGround settings of {name}")
+            if hides_sensor(scan):
+                print("  Trying them needs clouds in the sensor's own frame.")
+            else:
                 study = GroundStudy(pipeline, of_output, scan, frame.mounts(settings, name)[place])
-                print(f"\nGround settings of {name}\n{describe_ground(study.rows(), of_output)}")
+                print(describe_ground(study.rows(), of_output))
 
 
 def _choose_leaf(study: LeafStudy, target: int) -> tuple[float, float]:
