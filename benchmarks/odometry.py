@@ -1,6 +1,8 @@
 """KISS-ICP on raw sweeps and on the preset's output: `python -m benchmarks.odometry`.
 
-Needs the `kiss-icp` package. The contenders take each sweep in turn, on one thread.
+Needs `kiss-icp` and SciPy, and takes about 12 minutes. The contenders take each sweep in turn, on
+one thread. A drive goes from rest to 8 m/s through three right-angle turns, and its error is taken
+after a rigid alignment.
 """
 
 import argparse
