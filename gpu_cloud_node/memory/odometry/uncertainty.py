@@ -17,8 +17,10 @@ _ARM = 5.0  # m; a turn that is missed passes for a shift of the points at about
 _AGREES = 0.85  # a sweep that agrees less is skewed, and these errors grow with the square
 
 
-def with_covariances(match: Match, step: np.ndarray, seconds: float, cell: float) -> State:
-    """`step` is the motion since the last match, which took `seconds`."""
+def with_covariances(
+    match: Match, step: np.ndarray, seconds: float, before: np.ndarray | None, cell: float
+) -> State:
+    """`step` is the motion since the last match. It took `seconds` and had the twist `before`."""
     state, verdict = match.state, match.verdict
     fitted = np.linalg.inv(verdict.fit.hessian + verdict.prior + _LEAST_INFORMATION)
     covariance = (fitted + fitted.T) * (_OVERCONFIDENCE / 2)
@@ -26,9 +28,11 @@ def with_covariances(match: Match, step: np.ndarray, seconds: float, cell: float
     turned, moved = _squares(step)
     turn = (_LEAST_TURN**2 + _OF_STEP**2 * turned) * skewed
     shift = ((_LEAST_SHIFT * cell) ** 2 + _OF_STEP**2 * moved) * skewed
-    # A twist that is unlike the step's has changed lately, and maybe during the sweep.
-    change = (state.twist - step / seconds) * np.isnan(state.course.measured)
-    spin, speed = _squares(_OF_CHANGE * change)
+    # A twist that is unlike the step's or the last one has changed, and maybe during the sweep.
+    change = state.twist - step / seconds
+    if before is not None and state.sweep.duration:
+        change = np.hypot(change, state.twist - before)
+    spin, speed = _squares(_OF_CHANGE * change * np.isnan(state.course.measured))
     spin, speed = spin + 2 * turn / seconds**2, speed + spin * _ARM**2 + 2 * shift / seconds**2
     covariance.flat[::13] += [turn] * 3 + [shift] * 3 + [spin] * 3 + [speed] * 3
     if verdict.weak.size:  # along these the pose is the guess, which may miss by all of its step
