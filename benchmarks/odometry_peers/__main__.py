@@ -26,10 +26,16 @@ def main() -> int:
     parser.add_argument("--timed", type=int, default=60, help="sweeps to time; 0 skips that")
     parser.add_argument("--frames", type=int, default=10_000, help="of the long run; 0 skips it")
     args = parser.parse_args()
-    if not all(map(find_spec, ("kiss_icp", "genz_icp", "rko_lio", "small_gicp"))):
+    needed = {
+        "kiss_icp": args.timed or args.seeds or (args.sequences and not args.alone),
+        "genz_icp": args.seeds or (args.sequences and not args.alone),
+        "rko_lio": args.seeds,
+        "small_gicp": args.timed or args.clouds,
+    }
+    if not all(find_spec(peer) for peer, is_needed in needed.items() if is_needed):
         sys.exit(f"this benchmark needs its peers: pip install {PEERS}")
-    if 0 < args.timed <= speed.WARM_UP or 0 < args.frames < 5:
-        parser.error(f"--timed has to be above {speed.WARM_UP}, and --frames above 4")
+    if 0 < args.timed < speed.LEAST_TIMED or 0 < args.frames < 5:
+        parser.error(f"--timed has to be at least {speed.LEAST_TIMED}, and --frames 5")
     missed = []
     if args.timed:
         missed += speed.report_speed(args.backend, args.timed)

@@ -8,13 +8,15 @@ import numpy as np
 from benchmarks.odometry import RANGE_NOISE
 from benchmarks.soak import memory_mb
 from gpu_cloud_node import Cloud
-from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, street
+from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, street, warehouse
 
 from .contenders import KissIcp, Ours, SmallGicp
+from .sequences import MOST_SEARCH_MS
 from .simulated import FIRST_SEED
 
 THREADS = 8
 WARM_UP = 10  # sweeps
+LEAST_TIMED = 2 * WARM_UP + 2
 LEAST_SPEEDUPS = {"small_gicp": 20, "KISS-ICP": 20}
 
 
@@ -49,7 +51,30 @@ def report_speed(backend: str, sweeps: int) -> list[str]:
         for name, least in LEAST_SPEEDUPS.items()
         if backend == "cuda" and times[name][0] < least * times["ours"][0]
     ]
-    return missed + ["NumPy misses 10 Hz"] * int(times["ours on NumPy"][1] > 100)
+    missed += ["NumPy misses 10 Hz"] * int(times["ours on NumPy"][1] > 100)
+    stranger = replace(lidar, scene=warehouse()).sweep(2 * WARM_UP + 2).cloud
+    for name in "ours", "ours on NumPy":
+        slowest = _report_searches(name, runs[name], clouds, stranger)
+        if runs[name].pipeline.backend == "cuda" and slowest > MOST_SEARCH_MS:
+            missed.append(f"a frame that searches takes over {MOST_SEARCH_MS} ms")
+    return missed
+
+
+def _report_searches(name: str, ours: Ours, clouds: list[Cloud], stranger: Cloud) -> float:
+    """Three times: a start in motion, a dropout, and a cloud from elsewhere. Gives the most ms."""
+    drive = [*clouds[WARM_UP - 4 : WARM_UP], *clouds[2 * WARM_UP : 2 * WARM_UP + 2], stranger]
+    times = []
+    for _ in range(3):
+        ours.pipeline.reset_odometry()
+        for cloud in drive:
+            started = perf_counter()
+            ours.add(cloud)
+            times.append(((perf_counter() - started) * 1e3, ours.last.guesses))
+    medians = np.median(np.reshape(times, (3, len(drive), 2)), axis=0)
+    print(f"\n| Searches, {name} | Median ms | Guesses |\n|---|---|---|")
+    for kind, place in ("The second sweep", 1), ("After a dropout of 1 s", 4), ("Lost", 6):
+        print(f"| {kind} | {medians[place, 0]:.2f} | {medians[place, 1]:.0f} |")
+    return medians[:, 0].max()
 
 
 def report_memory(backend: str, frames: int, parts: int = 5) -> list[str]:
