@@ -18,6 +18,7 @@ _COAST = 0.5  # seconds for which a lost tracker keeps its velocity
 _ALONG = np.arange(1, 7)[:, None] / 4  # guesses after a gap, as shares of the steady way
 _STRAIGHT = np.repeat([0.0, 1.0], 3)
 _LEAST_SLACK = 0.5  # cells
+_SLIDE = 2.0  # cells from the guess; further along a facade, the next window fits nearly as well
 
 
 class Progress(NamedTuple):
@@ -56,16 +57,17 @@ class Locator:
         unseen, clock = 0.0, self._clock
         if last.state.lost or clock.is_gap(clock.stamped):
             unseen = last.state.time - mapped.time + max(clock.stamped, self._seconds)
-        if unseen or within.sweeps == 1 or not is_usual(match.score, within):
+        missed = between(guess.state.pose, match.state.pose)
+        has_slid = length(missed, 0.0) > _SLIDE * within.cell
+        if unseen or within.sweeps == 1 or has_slid or not is_usual(match.score, within):
             search = Search(within, guess, match)
             found = search.run(self._likely(mapped, unseen), unseen, last.losses)
             self.guesses += search.guesses
             if found is None:
                 return None
-            match = found
-        miss = length(between(guess.state.pose, match.state.pose)) / within.cell
+            match, missed = found, between(guess.state.pose, found.state.pose)
         match = self._timed(within, match)
-        slack = min(max(4 * miss, _LEAST_SLACK), FIRST_SLACK)
+        slack = min(max(4 * length(missed) / within.cell, _LEAST_SLACK), FIRST_SLACK)
         return Progress(match.state, self._clock, True, match.state.time, 0, slack), match
 
     def give_up(self) -> Progress:

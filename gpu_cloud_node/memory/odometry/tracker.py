@@ -11,11 +11,11 @@ from ...geometry.poses import ROS_ORDER
 from ...matching.method import RIGID, STILL, MovingPose
 from ...matching.verdict import Verdict
 from .continuity import Clock
-from .guess import MATCHED
+from .guess import MATCHED, Match
 from .local_map import FIRST_MAPPED, LATER_MAPPED, PROBE, LocalMap
 from .locate import Locator, Progress
 from .odometry import Odometry, axes
-from .search import ROUGH
+from .search import ROUGH, is_usual
 from .sweep import Course, SampledSweep, State, filled
 
 _log = logging.getLogger("gpu_cloud_node")
@@ -132,11 +132,7 @@ class Tracker:
             self._former.forget()
         assert self._progress is not None
         locator = Locator(self._progress, sweep, self.max_gap)
-        found = locator.find(self._map)
-        if not found and (found := locator.find(self._former)):
-            _log.warning("odometry has found its former map again")
-            self._swap_maps()
-            self._former.forget()
+        found = locator.find(self._map) or self._find_former(locator)
         self._guesses = locator.guesses
         if not found:
             return self._lose(locator), None
@@ -148,6 +144,16 @@ class Tracker:
         if self._map.sweeps >= _ESTABLISHED:
             self._former.forget()
         return progress, match.verdict
+
+    def _find_former(self, locator: Locator) -> tuple[Progress, Match] | None:
+        """The pose jumps by this, so the fit has to be as good as it used to be, and unique."""
+        found = locator.find(self._former)
+        if not found or found[1].verdict.weak.size or not is_usual(found[1].score, self._former):
+            return None
+        _log.warning("odometry has found its former map again")
+        self._swap_maps()
+        self._former.forget()
+        return found
 
     def _lose(self, locator: Locator) -> Progress:
         """A covered sensor keeps its map. One that sees a new place starts another."""

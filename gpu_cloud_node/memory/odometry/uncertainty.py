@@ -13,6 +13,7 @@ _LEAST_INFORMATION = np.kron(np.eye(2), np.linalg.inv(UNKNOWN))
 _LEAST_TURN, _LEAST_SHIFT = 7e-4, 0.03  # in rad, and in cells
 _OF_STEP = 0.005  # a share of the step, in any direction
 _OF_CHANGE = 0.5  # of a change of twist, likewise
+_SWEEP = 0.1  # s, that a sweep with no point times is taken to last
 _ARM = 5.0  # m; a turn that is missed passes for a shift of the points at about this range
 _AGREES = 0.85  # a sweep that agrees less is skewed, and these errors grow with the square
 
@@ -32,6 +33,10 @@ def with_covariances(
     change = state.twist - step / seconds
     if before is not None and state.sweep.duration:
         change = np.hypot(change, state.twist - before)
+    elif before is not None and state.sweep.applied is None:
+        # With no point times a sweep may be skewed, and then its pose is that of its middle.
+        turned, moved_more = _squares((state.twist - before) * min(seconds, _SWEEP) / 2)
+        turn, shift = turn + _OF_CHANGE**2 * turned, shift + _OF_CHANGE**2 * moved_more
     spin, speed = _squares(_OF_CHANGE * change * np.isnan(state.course.measured))
     spin, speed = spin + 2 * turn / seconds**2, speed + spin * _ARM**2 + 2 * shift / seconds**2
     covariance.flat[::13] += [turn] * 3 + [shift] * 3 + [spin] * 3 + [speed] * 3
