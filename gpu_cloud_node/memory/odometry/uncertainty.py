@@ -32,7 +32,7 @@ def with_covariances(
     # A twist that is unlike the step's or the last one has changed, and maybe during the sweep.
     change = state.twist - step / seconds
     if before is not None and state.sweep.duration:
-        change = np.hypot(change, state.twist - before)
+        change = np.hypot(change, (state.twist - before) / 2)
     elif before is not None and state.sweep.applied is None:
         # With no point times a sweep may be skewed, and then its pose is that of its middle.
         turned, moved_more = _squares((state.twist - before) * min(seconds, _SWEEP) / 2)
