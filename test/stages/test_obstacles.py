@@ -93,6 +93,13 @@ def test_a_beam_that_trails_along_a_pallets_side_is_no_way_onto_it(run, x, y, he
     assert kept >= 50 and lost <= 2
 
 
+@pytest.mark.parametrize("pitch", [0.06, -0.06])
+def test_a_robot_that_pitches_keeps_its_floor_and_a_pallet(run, pitch):
+    scene = Scene.of([pallet(3, 0), *WALLS])
+    kept, ground = split(run, INDOOR, scene, 32, 0.7, (0, 0), pitch)
+    assert (kept["what"] == Kind.PALLET).sum() > 20 and ground["wz"].max() < 0.07
+
+
 def test_a_level_two_steps_down_is_not_reached_along_its_side_walls(run):
     floor = [(-9, -12, -2, 1, 12, 0), (1, 2, -2, 14, 12, 0), (1, -12, -2, 14, -2, 0)]
     solids = [*((Kind.GROUND, *box) for box in floor), (Kind.STAIRS, 1, -2, -2, 1.3, 2, -0.15)]
@@ -157,6 +164,21 @@ def test_the_yard_below_a_dock_is_an_obstacle_and_the_dock_is_ground(
     kept, ground = split(run, limits, dock, beams, height)
     assert (kept["what"] == Kind.YARD).sum() > 100 and Kind.YARD not in ground["what"]
     assert (kept["what"] == Kind.GROUND).sum() <= 0.02 * len(ground)
+
+
+@pytest.mark.parametrize("beams, height, depth", [(16, 0.6, 1.2), (32, 0.8, 0.6)])
+def test_a_narrow_pier_wins_over_the_yard_that_fills_the_view(run, beams, height, depth):
+    pier = replace(Scene.of([(Kind.GROUND, -3, -1, -2, 2, 1, 0)]), yard_depth=depth)
+    kept, ground = split(run, INDOOR, pier, beams, height)
+    assert (kept["what"] == Kind.YARD).sum() > 100 and Kind.YARD not in ground["what"]
+
+
+@pytest.mark.parametrize("x, known", [(2.5, {}), (1.2, {"ground.sensor_height": 0.7})])
+def test_pallets_are_not_the_floor_of_a_body_that_stands_on_legs(run, x, known):
+    array, _ = seen(Scene.of([(Kind.PALLET, x, -2, 0, x + 3.6, 2, 0.144), *WALLS]), 32, 0.7)
+    result = run(array, {**INDOOR, **IN_BODY, **known}, rigid((0, 0, 0.3)))
+    assert result.stats.sensor_height == pytest.approx(0.7, abs=0.03)
+    assert result.ground.to_numpy()["wz"].max() < 0.1
 
 
 @pytest.mark.parametrize("at", [(0.0, 0.0), (14.0, -1.5), (20.0, 8.5), (33.0, -2.0)])

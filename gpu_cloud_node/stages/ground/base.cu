@@ -37,6 +37,8 @@ KERNEL terrain_sift(const Points w, const Upright* upright, const PolarGrid grid
   const bool steep = z - climb > inward + limits->step || z + climb > outward + limits->step;
   const bool perched = z > least(low.present, standing ? z : NO_LOW, -1) + limits->rise;
   low.trusted = low.possible && low.bare && (!(steep || perched) || under_body(z, *upright));
+  const float span = -least(low.present, -z, -1) - least(low.present, z, -1);
+  low.underfoot = span < NEAR_BASE && under_body(z, *upright);
   grid.lows[cell] = low;
 }
 
@@ -64,7 +66,7 @@ __device__ bool guess_base(const PolarGrid& grid, const unsigned short* trusted,
 KERNEL terrain_base(const Upright* upright, const PolarGrid grid, const TerrainLimits* limits,
                     TerrainReport* report) {
   __shared__ unsigned short present[GRID_CELLS], trusted[GRID_CELLS];
-  __shared__ struct { float x, y, z; short trusted, votes; } voters[VOTERS];
+  __shared__ struct { float x, y, z; u8 trusted, underfoot; short votes; } voters[VOTERS];
   __shared__ int best;
   if (threadIdx.x == 0) best = 0;
   // Each thread lists a stretch of the cells. The two counts share a number, 16 bits each.
@@ -88,23 +90,26 @@ KERNEL terrain_base(const Upright* upright, const PolarGrid grid, const TerrainL
   for (int k = threadIdx.x; k < VOTERS; k += BLOCK) {
     const int cell = present[scatter(3 * GUESSES + k, totals & 0xffff)];
     const Low& low = grid.lows[cell];
-    voters[k] = {low.x, low.y, low.z, low.trusted, (short)votes_of(cell)};
+    voters[k] = {low.x, low.y, low.z, low.trusted, low.underfoot, (short)votes_of(cell)};
   }
   __syncthreads();
 
   Slope guess;
   int rank = 0;  // the score, made positive, x 256 + (255 - guess): of equals, the first wins
   if (guess_base(grid, trusted, totals >> 16, *upright, limits->slope, guess)) {
-    int support = 0, against = 0;
+    int support = 0, bonus = 0, against = 0;
     for (int k = 0; k < VOTERS; ++k) {
       const auto voter = voters[k];
       const float height = height_above(guess, voter), size = fabsf(height);
-      support += 2 * ((size < NEAR_BASE) + (size < CLOSE_TO_BASE)) * voter.trusted * voter.votes;
+      const int vote = ((size < NEAR_BASE) + (size < CLOSE_TO_BASE)) * voter.trusted * voter.votes;
+      support += vote;
+      bonus += BODY_WEIGHT * voter.underfoot * vote;
       against += (height < -UNDER) * voter.votes;
     }
+    const bool is_near = guess.c + upright->mount_height * (float)GRID_UNITS > -BELOW_BODY / 2;
     const float tilt = sqrtf(guess.a * guess.a + guess.b * guess.b);
-    const bool is_footing = under_body(guess.c, *upright) && tilt < BODY_TILT;
-    const int score = (1 << 16) + (is_footing ? BODY_WEIGHT * support : support - against);
+    const bool is_footing = under_body(guess.c, *upright) && (is_near || tilt < BODY_TILT);
+    const int score = (1 << 16) + 2 * (support + is_footing * bonus) - against;
     rank = score * GUESSES + GUESSES - 1 - threadIdx.x;
     atomicMax(&best, rank);
   }

@@ -11,10 +11,10 @@ GUESSES, VOTERS = 256, 512  # planes that are tried as the base, and lows that s
 CLOSE_TO_BASE, NEAR_BASE, UNDER = 32, 96, 192  # 3, 9 and 19 cm from a plane, in the grid's units
 LEAST_WIDTH = 0.25 * UNITS  # of a guess's triangle, where the base's height is bounded
 CLEARANCE = 0.3 * UNITS  # a ray that passes this far under a low shows that it is no ground
-# A body stands level on a floor at its frame's origin or a little under it. Such a guess counts
-# several times, so that a narrow dock wins over the yard that fills the view.
+# A body stands on a floor at its frame's origin or a little under it. Where that runs unbroken from
+# the robot it counts many times, so that a narrow dock wins over the yard.
 BELOW_BODY, ABOVE_BODY, BODY_TILT = 0.3 * UNITS, 0.05 * UNITS, 0.03
-BODY_WEIGHT, LEVEL_GUESSES = 8, 64
+BODY_WEIGHT, LEVEL_GUESSES = 24, 64
 CONSTANTS = {
     "GUESSES": GUESSES,
     "VOTERS": VOTERS,
@@ -50,15 +50,16 @@ def find_base(
     if not trusted.any() or not (guesses := _guesses(lows.where(trusted), limits, upright)).size:
         return None
     places = scatter(3 * GUESSES + np.arange(VOTERS), len(lows.cell))
-    voters, (a, b, c) = lows.where(places), guesses
+    voters = lows.where(places)
     height, weight = heights(guesses[..., None], *voters[1:4]), votes(voters).astype(np.int16)
     size = np.abs(height)
     support = ((size < NEAR_BASE).view(np.int8) + (size < CLOSE_TO_BASE)) * (
         weight * trusted[places]
     )
-    support, against = 2 * support.sum(axis=1), ((height < -UNDER) * weight).sum(axis=1)
-    is_footing = _under_body(c, upright) & (np.sqrt(a * a + b * b) < BODY_TILT)
-    return guesses[:, np.where(is_footing, BODY_WEIGHT * support, support - against).argmax()]
+    underfoot = _unbroken(lows) & _under_body(lows.z, upright)
+    bonus = _is_footing(guesses, upright) * BODY_WEIGHT * support[:, underfoot[places]].sum(axis=1)
+    against = ((height < -UNDER) * weight).sum(axis=1)
+    return guesses[:, (2 * (support.sum(axis=1) + bonus) - against).argmax()]
 
 
 def _guesses(trusted: Lows, limits: TerrainLimits, upright: Upright) -> np.ndarray:
@@ -84,6 +85,18 @@ def _guesses(trusted: Lows, limits: TerrainLimits, upright: Upright) -> np.ndarr
 def _under_body(z: np.ndarray, upright: Upright) -> np.ndarray:
     above_origin = z + upright.mount_height * UNITS
     return (above_origin > -BELOW_BODY) & (above_origin < ABOVE_BODY) & (upright.mount_height > 0)
+
+
+def _is_footing(guesses: np.ndarray, upright: Upright) -> np.ndarray:
+    """A tilted plane has to pass nearer, or it is the floor beside the ramp that the body is on."""
+    a, b, c = guesses
+    is_near = c + upright.mount_height * UNITS > -BELOW_BODY / 2
+    return _under_body(c, upright) & (is_near | (np.sqrt(a * a + b * b) < BODY_TILT))
+
+
+def _unbroken(lows: Lows) -> np.ndarray:
+    """Level with all before it in its sector, unlike a pallet's top or the road below a kerb."""
+    return -lows.least_inward(-lows.z) - lows.least_inward(lows.z) < NEAR_BASE
 
 
 def _too_steep(lows: Lows, limits: TerrainLimits) -> np.ndarray:

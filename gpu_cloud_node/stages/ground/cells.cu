@@ -15,6 +15,7 @@ SHARED struct Low {
   u8 listed;     // present, and not overhead
   u8 possible;   // may be ground: listed, not standing and, once that is known, not steep
   u8 trusted;    // it may support the base
+  u8 underfoot;  // under the body, and level with all before it in its sector
   u8 rough, steep, cut_off, usable, sure;  // see links.py
   u8 borne_out, borne_widely;  // its plane rests on usable lows nearby, or did in WIDE_PASS
   int before, after;  // the listed lows next to it in its sector

@@ -23,7 +23,7 @@ class Upright(NamedTuple):
     hidden: bool  # the cloud arrived in a body's or a map's frame, so `sensor` is no real one
     lift: float  # m that `sensor` was raised to look from; a reported height leaves it out
     least_height: float  # of `sensor` above what may be its ground, without `sensor_height`
-    mount_height: float  # of `sensor` above the output frame's origin if that is a body's, else 0
+    mount_height: float  # `sensor_height`, or else `sensor` above a body frame's origin; or 0
 
     @classmethod
     def of(cls, job: Job, branch_job: BranchJob) -> "Upright":
@@ -42,10 +42,11 @@ class Upright(NamedTuple):
         if rotation is not None:
             x, y, z = (a * x + b * y + c * z for a, b, c in rotation.tolist())
         # In a merge that lacks an input, the first sensor may be another one.
-        complete = len(job.scans) == len(branch_job.branch.context.layouts)
+        sensor_height *= len(job.scans) == len(branch_job.branch.context.layouts)
         # A sensor at or under the body's origin says nothing of where the floor is.
-        mount_height = z if branch_job.frame_id.endswith(BODY_FRAMES) and z > 0.1 else 0.0
-        return cls(rotation, (x, y, z), sensor_height * complete, hidden, lift, least, mount_height)
+        above_body = z if branch_job.frame_id.endswith(BODY_FRAMES) and z > 0.1 else 0.0
+        mount_height = sensor_height or above_body
+        return cls(rotation, (x, y, z), sensor_height, hidden, lift, least, mount_height)
 
     @property
     def height_range(self) -> tuple[float, float]:
