@@ -35,7 +35,8 @@ def test_only_the_sweeps_are_matched_and_they_place_the_images_between(make, sou
         for seconds in (1 / 30, 2 / 30):
             between = pipeline.merge([image(stamp_ns + round(seconds * 1e9)), None])
             assert between.odometry is None
-            if index:  # the first sweep knows no speed
+            assert ("fixed" in between.outputs) == bool(index)  # the first sweep shows no speed
+            if index:
                 true = np.add(floor, (SPEED * (index / 10 + seconds), 0, 0))
                 np.testing.assert_allclose(between.outputs["fixed"].cloud.xyz(), true, atol=0.04)
 

@@ -26,6 +26,7 @@ from gpu_cloud_node.tools.simulation import (
     rigid,
     robot_body,
 )
+from test.images import DEPTH, FRAME, camera_info, image
 from test.tools.recordings import Bag, command
 
 spatial = pytest.importorskip("scipy.spatial")
@@ -250,3 +251,20 @@ def test_only_an_earlier_map_is_replaced(cli, monkeypatch):
 def test_refusals_name_the_cause_and_write_nothing(cli, options, cause):
     run = cli(folder("in", sweeps()[:1]), *options.split())
     assert run.status == 1 and cause in run.err and list(Path().iterdir()) == [Path("in")]
+
+
+def test_a_fast_camera_that_starts_first_neither_skews_the_lidar_nor_crowds_it_out(cli):
+    bag, lidar = Bag(), replace(LIDAR, driver="ouster", beams=16, columns=256)
+    bag.transform("/tf_static", "base", "lidar", EPOCH_NS, lidar.body_from_sensor)
+    bag.transform("/tf_static", "base", FRAME, EPOCH_NS, rigid((0.6, 0, 1), (np.pi, 0, 0)))
+    bag.camera("/eye/camera_info", camera_info(), EPOCH_NS)
+    for n in range(27):
+        bag.camera("/eye/depth", image(DEPTH * 0 + 1000), lidar.stamp_ns(n / 30))
+    for index in range(3, 9):
+        bag.cloud("/points", lidar.sweep(index).cloud)
+    merged = {"merge__inputs": "[/eye/depth, /points]", "transform__target_frame": "base"}
+    assert cli(bag.save(Path("drive")), "site", **merged).status == 0
+    x, y, z = read_file(Path("site/cloud.pcd"))[0].xyz().T
+    # The first sweep is late for its frame, so the map starts with the second, at x = 0.6 m.
+    wall = x[(np.abs(x + 6.6) < 0.3) & (np.abs(y) < 2) & (z > 0.3)]
+    assert len(wall) > 200 and np.median(wall) == pytest.approx(-6.6, abs=0.025)

@@ -133,6 +133,8 @@ class Journey:
             return None
         if self.feeds and (carried := self.carry(self.feeds, [stamp_ns])):
             return carried[0][1]
+        if not state.time:  # the first sweep shows no speed
+            return None
         pose = state.pose @ state.offset(seconds)
         return self._placed(replace(tracked, stamp_ns=stamp_ns, pose=pose))[1]
 

@@ -81,7 +81,8 @@ class PoseSource:
         if "odometry" in settings.memories and "optical" in (frame or clouds[0].frame_id):
             raise ToolError("a map needs z up; set odometry.base_frame to a level frame")
         changes: dict[str, Any] = {}
-        if not any(time_field(cloud.layout, settings) for cloud in clouds):
+        is_whole = len(clouds) == len(scans.scans)  # an input that starts later may have times
+        if is_whole and not any(time_field(cloud.layout, settings) for cloud in clouds):
             changes["deskew.source"] = "none"
         values = {k: v for k, v in settings.changed().items() if f"outputs.{FIXED}." not in k}
         return Pipeline({**values, **changes, "outputs.names": [POINTS]})

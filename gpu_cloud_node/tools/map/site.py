@@ -36,7 +36,8 @@ class Site:
         self._voxels, self._grid, self._spool = Voxels(leaf), grid, spool
         self._patchwork = Patchwork(grid.settings["grid.resolution"])
         self._visits: Counter[Any] = Counter()
-        self._last: PosedSweep | None = None
+        # By a frame's inputs, or a fast camera's frames would crowd out the LiDAR's.
+        self._last: dict[tuple[int, ...], PosedSweep] = {}
         self._skewed: PosedSweep | None = None
         self._offset = np.zeros(3)  # taken off all positions, so that float32 holds those of UTM
         self.path: list[np.ndarray] = []
@@ -46,9 +47,9 @@ class Site:
         self._skewed = sweep if sweep.is_skewed else None
         if sweep.is_skewed or not self._is_new(sweep):
             return
-        if self._last is None:
+        if not self._last:
             self._offset = np.round(sweep.pose[:3, 3])
-        self._last = sweep
+        self._last[tuple(sweep.sensors)] = sweep
         self.path.append(sweep.pose[:3, 3].copy())
         scans: list[Scan | None] = [None] * (max(sweep.sensors) + 1)
         for place, (pose, points) in sweep.sensors.items():
@@ -83,12 +84,13 @@ class Site:
         return BuiltMap(self._voxels.points() + self._offset, removed, plan, np.array(self.path))
 
     def _is_new(self, sweep: PosedSweep) -> bool:
-        if (last := self._last) is not None:
+        if (last := self._last.get(tuple(sweep.sensors))) is not None:
             change = np.linalg.inv(last.pose) @ sweep.pose
             moved = np.linalg.norm(change[:3, 3]) >= _STEP
             turned = np.trace(change[:3, :3]) <= 1 + 2 * np.cos(_TURN)
             if not (moved or turned or abs(sweep.stamp_ns - last.stamp_ns) >= _PAUSE * 1e9):
                 return False
         place = *np.rint(sweep.pose[:3, 3]), round(np.arctan2(sweep.pose[1, 0], sweep.pose[0, 0]))
-        self._visits[place] += 1
-        return self._visits[place] <= _MOST_SWEEPS
+        visit = place, *sweep.sensors
+        self._visits[visit] += 1
+        return self._visits[visit] <= _MOST_SWEEPS
