@@ -45,6 +45,6 @@ class Result:
     indices: Any = None  # with `indices=True`: each output point's input row
     inverse: Any = None  # and each input point's output row, or -1
     scan: LaserScan | None = None  # for `output.type: scan`
-    odometry: Odometry | None = None  # None where it is off, or has failed in this frame
+    odometry: Odometry | None = None  # None where it is off or has failed, and between sweeps
     localization: Localization | None = None  # likewise
     grid: OccupancyGrid | None = None  # for `output.type: grid`; `cloud` has its obstacles
