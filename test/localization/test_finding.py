@@ -112,6 +112,17 @@ def test_like_storeys_are_told_apart_by_a_guess_with_a_height(saved):
     assert robot.drive(sweeps[4:]) == "sst"
 
 
+def test_among_like_bays_a_guess_decides_only_if_it_is_near_one_alone(saved):
+    bays = hall(25, 3, *[(x, 1.2, 0, x + 0.6, 3, 4) for x in np.arange(-24, 24, 2.7)])
+    robot = Robot(saved(survey(bays)), filter__max_range=8.0)
+    sweeps = line(bays, -4, 9, step=0.4)
+    # Carried on along its false heading, this one would stray from the true bay first.
+    robot.pipeline.set_pose(rigid((-1.4, 1.4, 0)) @ sweeps[0][1] @ rigid(rpy=(0, 0, 0.5)))
+    assert robot.drive(sweeps) == "s" * 9
+    robot.pipeline.set_pose(rigid((0.3, 0.2, 0)) @ sweeps[-1][1])
+    assert robot.drive(sweeps[:-4:-1]) == "sst"
+
+
 def test_a_guess_does_not_place_it_along_a_corridor(saved):
     corridor = hall(70, 1.5, height=3)
     robot, sweeps = Robot(saved(survey(corridor))), line(corridor, 0, 4)

@@ -9,7 +9,7 @@ import pytest
 from gpu_cloud_node import Settings, SettingsError
 from gpu_cloud_node.memory.localization import hypotheses, loading
 from gpu_cloud_node.tools.simulation import rigid
-from test.localization.scenes import DEPOT, Robot, line, survey
+from test.localization.scenes import DEPOT, Robot, hall, line, survey
 
 UTM = rigid((691_234.5, 5_334_567.8, 512.3), (0, 0, 2.0))
 HEADER = "FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nPOINTS {}\nDATA binary\n"
@@ -19,10 +19,10 @@ def moved(pose):
     return survey(DEPOT) @ pose[:3, :3].T + pose[:3, 3]
 
 
-def drive_until(robot, state):
+def drive_until(robot, state, sweeps=None):
     """A robot that stands, while the threads beside the frames get their turn."""
     for _ in range(200):
-        if robot.drive(line(DEPOT, -4, 1)) == state:
+        if robot.drive(sweeps or line(DEPOT, -4, 1)) == state:
             return
         for thread in threading.enumerate():
             if thread.name == "localization":
@@ -107,6 +107,18 @@ def test_live_frames_flow_while_the_map_loads_and_while_it_is_searched(depot, ba
     searches.set()
     drive_until(robot, "t")
     robot.pipeline.close()
+
+
+def test_a_guess_moves_with_the_robot_while_the_map_loads(saved, monkeypatch):
+    gate, load = threading.Event(), loading.Map
+    monkeypatch.setattr(loading, "_SMALL", 0)
+    monkeypatch.setattr(loading, "Map", lambda *arguments: gate.wait(60) and load(*arguments))
+    square = hall(8, 8)
+    robot, sweeps = Robot(saved(survey(square)), live=True), line(square, -4, 8, y=1.5, step=0.5)
+    robot.pipeline.set_pose(sweeps[0][1])
+    assert robot.drive(sweeps) == "s" * 8
+    gate.set()
+    drive_until(robot, "t", sweeps[-1:])
 
 
 def test_a_live_map_that_turns_out_useless_leaves_the_old_one_in_use(depot, saved, monkeypatch):

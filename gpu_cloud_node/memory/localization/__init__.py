@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,12 @@ _OPTICAL_UP = np.array([0.0, -1.0, 0.0])
 _NOTHING_FITS = "no place in the map fits the cloud"
 _SEVERAL_FIT = "several places fit; move on, or give a pose"
 _MIRRORED = "the cloud's mirror image fits the map better; is one of the map's axes flipped?"
+
+
+class _Request(NamedTuple):
+    pose: np.ndarray | None  # to start from; None searches the whole map
+    of_base: bool = False  # or else of the output's frame
+    waited: np.ndarray | None = None  # the sensor's motion since, while the map was loading
 
 
 class MapLocalization(Memory):
@@ -69,8 +75,7 @@ class MapLocalization(Memory):
         self._next: Loading | None = None  # takes its place once it has loaded
         self._offered: Loading | None = None  # by `prepare`
         self._name = self._failure = ""
-        # A pose to start from, and whether it is the base's or the output's. None searches it all.
-        self._request: tuple[np.ndarray | None, bool] | None = None
+        self._request: _Request | None = None
         self._last: Fix | None = None
         self._link: np.ndarray | None = None  # map_from_odom
         self._has_other_odometry = False
@@ -89,7 +94,7 @@ class MapLocalization(Memory):
             _close([self._next])
             self._next, self._offered, self._name, self._failure = self._offered, None, name, ""
         if guess and (is_first or guess != self.declared.settings["localization.initial_pose"]):
-            self._request = from_rpy((*guess[:2], 0), (0, 0, guess[2])), True
+            self._request = _Request(from_rpy((*guess[:2], 0), (0, 0, guess[2])), True)
         if declared.frames != self.declared.frames:
             self._has_other_odometry = False
         self.declared = declared
@@ -102,7 +107,7 @@ class MapLocalization(Memory):
             or np.linalg.det(rotation) < 0
         ):
             raise CloudError("the pose must be a rotation and a translation", "transform")
-        self._request = se3.tidy(se3.tidy(matrix)), of_base
+        self._request = _Request(se3.tidy(se3.tidy(matrix)), of_base)
 
     def take_guess(self, msg: Any) -> None:
         frame, pose = self.declared.settings["localization.frame"], msg.pose.pose
@@ -113,7 +118,7 @@ class MapLocalization(Memory):
         self.set_pose(from_quaternion(position, turn), of_base=True)
 
     def reset(self) -> str:
-        self._request = None, False
+        self._request = _Request(None)
         return "the whole map is searched"
 
     def close(self) -> None:
@@ -133,6 +138,9 @@ class MapLocalization(Memory):
             fix.step_since(self._last, self.declared.settings["odometry.max_gap"]),
             fix,
         )
+        if request := self._request:
+            waited = IDENTITY if request.waited is None else request.waited @ step.pose
+            self._request = request._replace(waited=waited)
         self._take_next_map()
         if self._localizer is not None:
             self._localizer.carry(step)
@@ -174,13 +182,14 @@ class MapLocalization(Memory):
     ) -> None:
         if self._request is None:
             return
-        pose, of_base = self._request
+        pose, of_base, waited = self._request
         if pose is None:
             localizer.restart(None)
         else:
             pose_from_output = _base_from_output(mounts) if of_base else IDENTITY
-            guess = se3.shift(-site.map.centre) @ pose @ pose_from_output @ to_sensor
-            localizer.restart(guess, has_height=bool(pose[2, 3]))  # RViz gives a height of 0
+            mount = pose_from_output @ to_sensor @ (IDENTITY if waited is None else waited)
+            has_height = bool(pose[2, 3])  # RViz gives a height of 0
+            localizer.restart(se3.shift(-site.map.centre) @ pose, mount, has_height)
         self._request = self._link = None
 
     def _correct(self, samples: Samples, fix: Fix, mounts: Mounts, to_sensor: np.ndarray) -> None:

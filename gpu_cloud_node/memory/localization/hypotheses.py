@@ -15,7 +15,8 @@ from .view import MIRROR, SensorView
 LEAST_AGREEMENT = 0.55  # below it a pose is given up
 
 _GUESS_ALLOWANCE = 0.1  # less fit will do near a guess, where few places can fit by chance
-_GUESS_DEGREES, _GUESS_METRES, _STOREY = 40.0, 0.7, 2.0  # the metres add to the guess's doubt
+_GUESS_DEGREES, _STOREY = 40.0, 2.0
+_PLACE_SLACK, _PEAK_SLACK = 0.2, 0.7  # m beyond a guess's doubt, of an aligned and a rough pose
 _SURROUNDINGS = 50.0  # m around a guess, which are searched for its rivals
 _NEAR_GUESS, _DECOYS = 8, 12  # poses that are checked near a guess, and of the mirror image
 _CHECKED, _MOST_KEPT = MOST_POSES - _NEAR_GUESS, 16
@@ -36,6 +37,13 @@ class Hint(NamedTuple):
     has_height: bool
     # The robot has left the map in good order. Another place that fits is then only a look-alike.
     is_binding: bool
+    # From the sensor to where the guess was given. The doubt holds there: a guess that is 30° off
+    # strays half a metre for each that it is carried on.
+    back: np.ndarray
+
+    def covers(self, pose: np.ndarray) -> bool:
+        metres = self.doubt + _PLACE_SLACK
+        return is_near(pose @ self.back, self.pose @ self.back, metres, _GUESS_DEGREES)
 
 
 class Observation(NamedTuple):
@@ -151,12 +159,12 @@ class Hypotheses:
         poses = list(islice(outline.poses(plan, peaks), _CHECKED))
         if guess is not None:
             _, x, y, headings = peaks.T
-            near = (
-                np.hypot(x - guess.pose[0, 3], y - guess.pose[1, 3]) < guess.doubt + _GUESS_METRES
-            )
-            near &= np.cos(headings - outline.heading(guess.pose)) > np.cos(
-                np.radians(_GUESS_DEGREES)
-            )
+            turns = headings - outline.heading(guess.pose)
+            given = complex(*(guess.pose @ guess.back)[:2, 3])
+            way = complex(*guess.pose[:2, 3]) - given
+            misses = np.abs(x + 1j * y - way * np.exp(1j * turns) - given)
+            near = misses < guess.doubt + _PEAK_SLACK
+            near &= np.cos(turns) > np.cos(np.radians(_GUESS_DEGREES))
             poses += islice(outline.poses(plan, peaks[near]), _NEAR_GUESS)
         back = se3.inverse(sight.travel)
         found = [_Hypothesis(place.pose @ back, place) for place in placer.promising(poses)]
@@ -240,7 +248,5 @@ class Hypotheses:
         return not self.is_mirrored and (self._over_mirror > 0 or _is_at(leader, sight.guess))
 
 
-def _is_at(hypothesis: _Hypothesis | None, guess: Hint | None) -> bool:
-    if hypothesis is None or guess is None:
-        return False
-    return is_near(hypothesis.place.pose, guess.pose, guess.doubt + _GUESS_METRES, _GUESS_DEGREES)
+def _is_at(hypothesis: _Hypothesis, guess: Hint | None) -> bool:
+    return guess is not None and guess.covers(hypothesis.place.pose)

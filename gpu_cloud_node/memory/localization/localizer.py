@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry import IDENTITY
+from ...geometry import poses as se3
 from ...matching.method import STILL, MovingPose
 from ...matching.verdict import Verdict
 from .engines import Engines
@@ -92,8 +93,13 @@ class Localizer:
         self._step = Step(IDENTITY, 0.0)
         self.restart(None)
 
-    def restart(self, guess: np.ndarray | None, has_height: bool = False) -> None:
-        self._state, self.pose, self._has_height = "searching", guess, has_height
+    def restart(
+        self, guess: np.ndarray | None, mount: np.ndarray = IDENTITY, has_height: bool = False
+    ) -> None:
+        """The guess is the pose of a frame in which the sensor lies at `mount`."""
+        self._state, self._has_height = "searching", has_height
+        self.pose = None if guess is None else guess @ mount
+        self._guessed_at = self._travel @ se3.inverse(mount)
         self.doubt = np.inf if guess is None else GUESS_DOUBT
         self.verdict: Verdict | None = None  # of the last sweep, while tracking
         self.fit, self.places = 0.0, 0
@@ -158,7 +164,9 @@ class Localizer:
         if self.pose is None or self._jolted or self.doubt > _GUESSED_DOUBT:
             return None
         doubt = max(self.doubt, GUESS_DOUBT)
-        return Hint(self.pose, doubt, self._has_height, is_binding=self._state == "lost")
+        back = se3.inverse(self._travel) @ self._guessed_at
+        back = back if self._state == "searching" else IDENTITY
+        return Hint(self.pose, doubt, self._has_height, self._state == "lost", back)
 
     def _follow(self, sweep: _Sweep) -> None:
         assert self.pose is not None
