@@ -20,6 +20,8 @@ demo:
 	@$(SETUP) demo
 	@$(BIN)/python -m gpu_cloud_node demo $(ARGS)
 
+# The test processes fill the cores already, and idle BLAS threads spin.
+test: export OPENBLAS_NUM_THREADS = 1
 test:
 	@$(SETUP) test
 	@$(BIN)/python -m compileall -q gpu_cloud_node  # once, and not in each node that a test starts
