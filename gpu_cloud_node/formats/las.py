@@ -85,9 +85,11 @@ def _compressed_points(path: Path, reader: Any) -> int:
     require("lazrs")
     header, size = reader.header, path.stat().st_size
     record = header.vlrs.get("LasZipVlr")[0].record_data
-    compressor, chunk_size = struct.unpack_from("<H10xI", record)
+    compressor, chunk_size, items = struct.unpack_from("<H10xI16xH", record)
     if compressor == _POINTWISE:
         raise NotImplementedError("LASzip 1 compressed it; save it again with `laszip` or PDAL")
+    if sum(struct.unpack_from("<34x" + "2xH2x" * items, record)) != header.point_format.size:
+        raise ValueError("its LASzip record and its header disagree on the size of a point")
     with path.open("rb") as file:
         file.seek(header.offset_to_point_data)
         table = int.from_bytes(file.read(8), "little", signed=True)
@@ -130,12 +132,13 @@ def _other_unit(header: Any) -> str:
     records = [*header.vlrs, *(header.evlrs or ())]
     keys = {key.id: key.value_offset for one in records for key in getattr(one, "geo_keys", ())}
     wkt = "".join(one.string for one in records if type(one).__name__ == "WktCoordinateSystemVlr")
-    horizontal = wkt.upper().partition("VERT")[0]
+    horizontal = re.split(r"\bVERT\w*\s*\[", wkt.upper())[0]
+    keywords = re.sub(r'"[^"]*"', "", horizontal)  # a name may hold any word
     if _MODEL_KEY in keys:
         geographic = keys[_MODEL_KEY] == _GEOGRAPHIC_MODEL
     else:
         geographic = _GEOGRAPHIC_KEY in keys and _PROJECTED_KEY not in keys
-    if geographic or (re.search(r"GEOG|ELLIPSOIDAL", horizontal) and "PROJC" not in horizontal):
+    if geographic or (re.search(r"GEOG|ELLIPSOIDAL", keywords) and "PROJ" not in keywords):
         return "degrees"
     if keys.get(_UNIT_KEY) in _FEET or re.search(r'UNIT\["[^"]*(FOOT|FEET)', horizontal):
         return "feet"

@@ -121,7 +121,7 @@ def test_a_wrong_number_in_a_laz_file_is_one_line(read, place):
         "chunks": (table + 7, 127, "chunks"),
         "layer": (start + 8 + 30 + 7, 127, "a chunk ends"),
         "compressor": (record, 1, "not supported: LASzip 1"),
-        "items": (record + 32, 0, "damaged"),
+        "items": (record + 37, 1, "size of a point"),
     }[place]
     content[at] = value
     with pytest.raises(CloudError, match=f"a.laz: .*{cause}"):
@@ -148,6 +148,8 @@ WGS84 = 'GEOGCS["WGS 84",UNIT["degree",0.01745]]'
         (geo_keys((2048, 4326)), "degrees"),
         (wkt(WGS84), "degrees"),
         (wkt('COMPOUNDCRS["a",GEOGCRS["WGS 84"],VERTCRS["b"]]'), "degrees"),
+        (wkt(f'COMPD_CS["with vertical datum",{WGS84},VERT_CS["b",UNIT["foot",0.3]]]'), "degrees"),
+        (wkt('LOCAL_CS["Geography building",UNIT["metre",1]]'), ""),
         ({"scales": (1e-7, 1e-7, 1e-3)}, "degrees"),
         (geo_keys((1024, 1), (3072, 2263), (3076, 9003)), "feet"),
         (wkt(f'PROJCS["Long Island",{WGS84},UNIT["US survey foot",0.3048]]'), "feet"),

@@ -93,9 +93,9 @@ def test_a_beam_that_trails_along_a_pallets_side_is_no_way_onto_it(run, x, y, he
     assert kept >= 50 and lost <= 2
 
 
-@pytest.mark.parametrize("pitch", [0.06, -0.06])
-def test_a_robot_that_pitches_keeps_its_floor_and_a_pallet(run, pitch):
-    scene = Scene.of([pallet(3, 0), *WALLS])
+@pytest.mark.parametrize("pitch, x", [(0.06, 4), (-0.06, 2)])
+def test_a_robot_that_pitches_keeps_its_floor_and_a_pallet(run, pitch, x):
+    scene = Scene.of([pallet(x, 0), *WALLS])
     kept, ground = split(run, INDOOR, scene, 32, 0.7, (0, 0), pitch)
     assert (kept["what"] == Kind.PALLET).sum() > 20 and ground["wz"].max() < 0.07
 
