@@ -87,10 +87,11 @@ def run(args: argparse.Namespace) -> int:
             if to_files
             else {streams[0]: OutputPath(args.output)}
         )
+    read = [Path(site).expanduser()] if (site := settings["localization.map"]) else []
     if single or not args.output or args.output.suffix.lower() in RECORDING_SUFFIXES:
-        staged = stage(args, [*(place.path for place in places.values()), *tracked], [])
+        staged = stage(args, [*(place.path for place in places.values()), *tracked], [], read=read)
     else:
-        staged = stage(args, tracked, list(places.values()))
+        staged = stage(args, tracked, list(places.values()), read=read)
 
     with ExitStack() as stack:
         hidden = {path: stack.enter_context(one.writing()) for path, one in staged.items()}

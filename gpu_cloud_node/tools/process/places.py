@@ -81,13 +81,17 @@ def stage(
     files: Sequence[Path],
     folders: Sequence[OutputPath],
     known: Sequence[Path] = (),
+    read: Sequence[Path] = (),
 ) -> dict[Path, Staged]:
-    """`known` are files in those folders that --force may replace, though they are no clouds."""
+    """`known` are files in those folders that --force may replace, though they are no clouds.
+
+    `read` are further inputs, which nothing may replace.
+    """
     subfolders: dict[Path, list[str]] = {}
     for place in folders:
         subfolders.setdefault(place.path, []).append(place.subfolder)
     paths = [*subfolders, *files]
-    inputs = [args.input, *filter(None, [parameter_file(args.params)])]
+    inputs = [args.input, *read, *filter(None, [parameter_file(args.params)])]
     for path in paths:
         check_output(path, inputs, args.force, subfolders.get(path), [*files, *known])
     for a, b in permutations(paths, 2):

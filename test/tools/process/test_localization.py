@@ -31,3 +31,11 @@ def test_the_trajectory_is_the_bases_in_the_map_once_it_is_found(process):
     poses, links = (messages_on(Path("out"), topic) for topic in ("/lidar_pose", "/tf"))
     assert [pose.header.frame_id for pose in poses] == ["map"] * 3
     assert [msg.transforms[0].child_frame_id for msg in links] == ["odom"] * 3
+
+
+def test_force_does_not_replace_the_map_that_is_read(process):
+    Path("site").mkdir()
+    Path("site/cloud.pcd").write_text("the map")
+    run = process(recording(), "--trajectory=site/cloud.pcd", "--force", localization__map="site")
+    assert run.status == 1 and "part of the input site" in run.err
+    assert Path("site/cloud.pcd").read_text() == "the map"
