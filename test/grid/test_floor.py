@@ -53,7 +53,7 @@ def test_beams_that_straddle_a_known_pit_do_not_free_it(make):
 def test_a_pit_that_grazing_rays_hardly_enter_is_not_free(make_on, backend):
     """They end on its far wall, at most 6 cm down."""
     pit = hall(DOCK, (Kind.GROUND, 4.6, -7, -2, 15, 7, 0), yard_depth=1)
-    sensor = lidar(pit, 64, fov_deg=(-10, 5), body_from_sensor=rigid((0, 0, 0.4)))
+    sensor = lidar(pit, 128, fov_deg=(-10, 5), body_from_sensor=rigid((0, 0, 0.4)))
     result = drive(make_on(backend, {"grid.size": 12.8}), sensor, [0])
     assert not (cells(result, 4, 4.45, -1, 1) == 0).any()
     assert free_share(result, 3, 3.6, -1, 1) == free_share(result, 4.7, 5.2, -1, 1) == 1

@@ -17,7 +17,7 @@ from ...stages.ground.viewpoint import hides_sensor
 from ...stages.rays import Rays
 from ..base import Call, Declaration, Memory
 from ..frame import Frame
-from .method import LIFETIME, SEEN, Z_BITS, Z_MASK, Z_ZERO, Heights, Picture, Store, View
+from .method import FAR, LIFETIME, SEEN, Z_BITS, Z_MASK, Z_ZERO, Heights, Picture, Store, View
 from .numpy_store import NumpyStore
 from .occupancy import OccupancyGrid
 from .parameters import PARAMETERS, check, doubts, geometry_of, heights_of
@@ -28,6 +28,7 @@ from .window import Window
 _XYZ = (Field(name, 4 * place, FLOAT32) for place, name in enumerate("xyz"))
 _LAYOUT = Layout((*_XYZ, Field("drop", 12, UINT8)), 16)
 _FLOOR_WITHIN = 0.3  # m under the height that the settings give as the floor's top
+_LOWEST_MOUNT = 0.1  # m from a sensor to its floor
 
 
 class Grid(Memory):
@@ -171,6 +172,8 @@ class Grid(Memory):
         if not heights.doubts_ground:
             top = "grid.min_height" if settings["ground.mode"] == "none" else "ground.max_z"
             return settings[top] - _FLOOR_WITHIN, heights
+        if not height and sensor[2] < _LOWEST_MOUNT:  # so z = 0 is no floor, and all points count
+            return sensor[2], heights._replace(floor_top=-FAR, lowest=-FAR, from_foot=True)
         floor = sensor[2] - height if height else 0.0
         if found is None:
             return floor, heights._replace(from_foot=True)

@@ -42,7 +42,7 @@ SAME_BANK, STEEPEST_BANK = 0.7, 0.45
 # The surfaces
 TOP_DEPTH, TOP_RISE = 1000.0, 250.0  # the next ray may land this far behind and above, on a top
 WIDE = 80.0  # a narrower thing can slip between a sensor's columns
-THINNEST = 30.0  # the pole that must not be lost that way
+THINNEST = 30.0  # the pole or bar that must not be lost that way
 # A voxel's place reaches as far up and down as the surface that it lay on.
 TRIM = 60.0  # taken off the top, so that a ray which skims it clears nothing
 LEAST_DOWN = 60.0  # for a surface that two rays of a fan met

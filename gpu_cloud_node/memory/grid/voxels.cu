@@ -39,10 +39,13 @@ KERNEL grid_hits(const Grid grid) {
   }
 }
 
-// The traits of a ray of this fan that ended on the voxel, or PASSED.
-__device__ int in_fan(const RangeImage& image, int fan, int row, float range, float z, i64 voxel) {
-  const Ray* rays = &image.rays[fan][image.nearest[fan][row]];
-  rays -= rays->slope * range > z;
+__device__ const Ray* ray_below(const RangeImage& image, int fan, int row, float range, float z) {
+  const Ray* nearest = &image.rays[fan][image.nearest[fan][row]];
+  return nearest - (nearest->slope * range > z);
+}
+
+// The traits of one of these two rays that ended on the voxel, or PASSED.
+__device__ int in_fan(const Ray* rays, float range, float z, i64 voxel) {
   if (fmaxf(rays[0].range, rays[1].range) - range < -SAME_SURFACE) return 0;
   const int units = sights_of(voxel) == SETTLED ? min(up_of(voxel), SETTLED_UP) : up_of(voxel);
   const float up = fmaxf(units * REACH_UNIT, LEAST_REACH);
@@ -69,12 +72,14 @@ __device__ int look(float3 place, i64 voxel, int sensor, const Grid& grid) {
   const float x = (place.x - eye.x) * grid.resolution, y = (place.y - eye.y) * grid.resolution;
   const float z = place.z - eye.z, range = range_of(x, y), angle = azimuth(x, y);
   const int fan = fan_of(angle), row = row_of(range, z);
-  const int sight = in_fan(*eye.image, fan, row, range, z, voxel);
+  const Ray* below = ray_below(*eye.image, fan, row, range, z);
+  const int sight = in_fan(below, range, z, voxel);
   if (sight != PASSED) return sight;
   const int beside = (fan + (angle - fan < 0.5f ? FANS - 1 : 1)) % FANS;
-  if (in_fan(*eye.image, beside, row, range, z, voxel) != PASSED) return 0;
+  if (in_fan(ray_below(*eye.image, beside, row, range, z), range, z, voxel) != PASSED) return 0;
   const float columns = (float)grid.counts->points[sensor] / max(grid.counts->pixels[sensor], 1);
-  return PASSED + RESOLVED * (range < columns * (THINNEST / FAN_WIDTH));
+  const bool slips = (below[1].slope - below[0].slope) * range > THINNEST && !up_of(voxel) && !down_of(voxel);
+  return PASSED + RESOLVED * (range < columns * (THINNEST / FAN_WIDTH) && !slips);
 }
 
 __device__ i64 aged(i64 voxel, int sight, const View& view) {

@@ -70,23 +70,35 @@ def look(
     y = (xyz[1] - np.float32(eye.y)) * np.float32(geometry.resolution)
     z, ranges, angle = xyz[2] - np.float32(eye.z), range_of(x, y), azimuth(x, y)
     fan, row = fan_of(angle), row_of(ranges, z)
-    sight, passed = _in_fan(image, fan * ROWS + row, ranges, z, voxels)
+    below = _ray_below(image, fan * ROWS + row, ranges, z)
+    sight, passed = _in_fan(image, below, ranges, z, voxels)
 
     # The nearer of the fans beside it has to agree: its own may be cut by an edge or by the robot.
-    fan = pick(fan, passed)
+    fan, row, below, ranges, z, voxels = (
+        pick(each, passed) for each in (fan, row, below, ranges, z, voxels)
+    )
     fan = (fan + np.where(pick(angle, passed) - fan.astype(np.float32) < 0.5, -1, 1)) % FANS
-    place = (pick(each, passed) for each in (ranges, z, voxels))
-    passed = pick(passed, _in_fan(image, fan * ROWS + pick(row, passed), *place)[1])
-    sight[passed] = PASSED + RESOLVED * (pick(ranges, passed) < image.resolved)
+    beside = _ray_below(image, fan * ROWS + row, ranges, z)
+    agreed = _in_fan(image, beside, ranges, z, voxels)[1]
+    # A pole slips between the columns, and a bar between the beams.
+    slips = (pick(image.slope, below + 1) - pick(image.slope, below)) * ranges > m.THINNEST
+    is_resolved = (ranges < image.resolved) & ~(slips & (sum(_reaches(voxels)) == 0))
+    sight[pick(passed, agreed)] = PASSED + RESOLVED * pick(is_resolved, agreed)
     return sight
 
 
+def _ray_below(
+    image: RangeImage, pixels: np.ndarray, ranges: np.ndarray, z: np.ndarray
+) -> np.ndarray:
+    nearest = pick(image.nearest, pixels)
+    return nearest - (pick(image.slope, nearest) * ranges > z)  # type: ignore[no-any-return]
+
+
 def _in_fan(
-    image: RangeImage, pixels: np.ndarray, ranges: np.ndarray, z: np.ndarray, voxels: np.ndarray
+    image: RangeImage, below: np.ndarray, ranges: np.ndarray, z: np.ndarray, voxels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each voxel's sight, and which ones rays passed, by the ray below it and the one above."""
-    below, sights = pick(image.nearest, pixels), np.zeros(len(pixels), np.int32)
-    below -= pick(image.slope, below) * ranges > z
+    sights = np.zeros(len(below), np.int32)
     reached = np.maximum(image.range[:-1], image.range[1:]).take(below) - ranges >= -m.SAME_SURFACE
     chosen = np.flatnonzero(reached)  # most are hidden behind something
     below, ranges, z, voxels = (pick(each, chosen) for each in (below, ranges, z, voxels))
