@@ -59,16 +59,24 @@ def test_a_pit_that_grazing_rays_hardly_enter_is_not_free(make_on, backend):
     assert free_share(result, 3, 3.6, -1, 1) == free_share(result, 4.7, 5.2, -1, 1) == 1
 
 
-@pytest.mark.parametrize("start, settings", [(0, {}), (3.0, {"ground.sensor_height": 0.8})])
-def test_a_view_full_of_road_does_not_free_it(make, start, settings):
-    """A sensor that looks ahead knows its floor from the way there, or from a setting."""
-    ahead = {"crop.boxes": ["view"], "crop.view.shape": "sector", "crop.view.frame": "lidar"}
-    pipeline = make({"grid.size": 12.8, **ahead, "crop.view.angles": [-0.7, 0.7], **settings})
-    view = {"fov_deg": (-55, -5), "body_from_sensor": rigid((start, 0, 0.8))}
-    sensor = lidar(hall(DOCK, yard_depth=0.15), 64, speed=2.0, **view)
-    result = drive(pipeline, sensor, range(2 if start else 17))
+AHEAD = {"crop.boxes": ["view"], "crop.view.shape": "sector", "crop.view.frame": "lidar"}
+AHEAD |= {"crop.view.angles": [-0.7, 0.7], "grid.size": 12.8}
+
+
+def test_a_start_at_a_kerb_frees_no_road_if_the_sensors_height_is_set(make):
+    view = {"fov_deg": (-55, -5), "body_from_sensor": rigid((3, 0, 0.8))}
+    sensor = lidar(hall(DOCK, yard_depth=0.15), 64, **view)
+    result = drive(make({**AHEAD, "ground.sensor_height": 0.8}), sensor, range(2))
     assert (cells(result, 3.6, 4.3, -0.3, 0.3) == 100).any(axis=1).all()
     assert not occupied(result, 0, 3.5, -1, 1) and not (cells(result, 4.1, 6, -1, 1) == 0).any()
+
+
+def test_a_step_stays_when_its_top_fills_the_view(make):
+    pipeline, step = make(AHEAD), hall((Kind.GROUND, 4, -7, 0, 15, 7, 0.12))
+    for index, x in enumerate(np.minimum(np.arange(1.6, 4.5, 0.2), 3.4)):
+        sensor = lidar(step, 64, fov_deg=(-30, -3), body_from_sensor=rigid((x, 0, 0.4)))
+        result = drive(pipeline, sensor, [index])
+    assert (cells(result, 3.9, 4.3, -0.3, 0.3) == 100).any(axis=1).all()
 
 
 def test_a_road_that_is_taken_for_the_ground_does_not_lower_the_robots_floor():

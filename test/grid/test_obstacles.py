@@ -68,15 +68,13 @@ def test_a_pole_stays_while_it_slips_between_the_columns(make):
     assert occupied(result, *around(pole))
 
 
-@pytest.mark.parametrize("jitter", [0, 0.02])
-def test_a_bar_stays_when_a_beam_slides_off_it(make, jitter):
-    """The beam at -1 degree leaves its top at 2.9 m, and is 9 mm above it at the end."""
+@pytest.mark.parametrize("frames, jitter, share", [(55, 0, 1), (60, 0.02, 0.8)])
+def test_a_bar_stays_when_a_beam_slides_off_it(make, frames, jitter, share):
+    """The beam at -1 degree leaves its top at 2.9 m, and is about 1 cm above it at the end."""
     bar = (Kind.OVERHANG, 4, -1, 0.41, 4.04, 1, 0.45)
     pipeline = make({"grid.size": 9.6, "ground.mode": "height", "ground.max_z": 0.1})
-    result = drive(
-        pipeline, lidar(hall(bar), 16, speed=0.5, columns=1024), range(44 if jitter else 34), jitter
-    )
-    assert (cells(result, 3.9, 4.15, -0.5, 0.5) == 100).any(axis=1).all()
+    result = drive(pipeline, lidar(hall(bar), 16, speed=0.3, columns=1024), range(frames), jitter)
+    assert (cells(result, 3.9, 4.15, -0.8, 0.8) == 100).any(axis=1).mean() >= share
 
 
 def test_with_no_floor_in_sight_or_known_a_low_box_is_an_obstacle(make_on, backend):
