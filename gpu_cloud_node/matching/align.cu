@@ -49,6 +49,8 @@ __device__ int linearize(const Map& map, const Problem& problem, const Guess& gu
   float time, edge = 1 << level;
   if (!load_sample(problem.samples, index / LEVELS, p, time)) return 0;
   row[SAMPLE] = level == 0;
+  float least_range = map.nearest * (edge - 1);
+  if (dot(p, p) < least_range * least_range) return 0;
   Point placed = placement.place(p, time);
   Match match = matches[index];
   Point corner = {rintf(placed.x / edge), rintf(placed.y / edge), rintf(placed.z / edge)};

@@ -36,6 +36,7 @@ SHARED struct Map {
   u64* sums;    // MOMENTS for each slot; they may wrap around
   float narrow;  // see method.py's Caution
   float grazing;
+  float nearest;
   FixedMap fixed;  // if there is one, clouds are aligned to it
 };
 

@@ -102,6 +102,8 @@ class Caution(NamedTuple):
 
     narrow: float = 0.0  # times the square of what a patch lacks of FULL_WIDTH counts as thickness
     grazing: float = 0.0  # a grazing beam's error across its plane, as a share of its range
+    # A window as large as the room holds its corners, and would drag a narrow view along a wall.
+    nearest: float = 0.0  # level l matches only points beyond this times 2**l - 1 finest cells
 
 
 NO_CAUTION = Caution()

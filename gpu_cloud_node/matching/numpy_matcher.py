@@ -33,7 +33,7 @@ class NumpyMatcher:
         self, cell: float, fixed: FixedMap | None = None, caution: Caution = NO_CAUTION
     ) -> None:
         """With a `fixed` map it aligns to that, and not to what is inserted."""
-        self._cell, self.cells, self._grazing = cell, Cells(caution.narrow), single(caution.grazing)
+        self._cell, self.cells, self._caution = cell, Cells(caution.narrow), caution
         self._map = fixed or self.cells
         self.load(np.empty((0, 4), single))
 
@@ -73,10 +73,10 @@ class NumpyMatcher:
         schedule: Schedule,
     ) -> list[Fit]:
         """A guess that has converged stays where its last step began, and so keeps its sums."""
-        (points, times, phases), cell, count = sampled, self._cell, len(guesses)
+        (points, times, _), cell, count = sampled, self._cell, len(guesses)
         pose, twist = map(np.array, zip(*guesses))
         origins, units = method.origin_of(pose[:, :3, 3], cell), method.units(cell, self._half)
-        matches, ends = _Matches(self._map, origins, phases, self._grazing), list(guesses)
+        matches, ends = _Matches(self._map, origins, sampled, self._caution), list(guesses)
         moved, slack = np.tile(prior.offset, (count, 1)), np.full(count, schedule.slack)
         rematch, going, iterations = np.ones(count, bool), list(range(count)), np.zeros(count, int)
         for _ in range(schedule.steps):
@@ -145,18 +145,27 @@ class _Matches:
     """Each sample's window and plane, as (guesses, LEVELS, N) arrays."""
 
     def __init__(
-        self, cells: Cells | FixedMap, origins: np.ndarray, phases: np.ndarray, grazing: np.float32
+        self,
+        cells: Cells | FixedMap,
+        origins: np.ndarray,
+        sampled: tuple[np.ndarray, ...],
+        caution: Caution,
     ) -> None:
-        self._cells, self._phases, self._grazing = cells, phases, grazing
+        points, _, phases = sampled
+        self._cells, self._phases, self._grazing = cells, phases, single(caution.grazing)
+        least_ranges = single(caution.nearest) * (_EDGES[:, None] - 1)
+        self._far_enough = _dot(points, points) >= least_ranges * least_ranges
         self._origins = (origins.T[:, :, None] >> np.arange(LEVELS)).reshape(3, -1)
         self._corners = np.full((3, len(origins), LEVELS, len(phases)), np.nan, single)
-        self._planes = np.empty((7, *self._corners.shape[1:]), single)
+        self._planes = np.zeros((7, *self._corners.shape[1:]), single)
+        self._planes[6] = np.inf
 
     def update(self, placed: np.ndarray, wanted: np.ndarray) -> None:
         """For the guesses that are `wanted`, look up the windows that have changed."""
         corners = np.rint(placed[:, :, None] / _EDGES[:, None])
         x, y, z = corners != self._corners
-        new, self._corners = np.flatnonzero((x | y | z) & wanted[:, None, None]), corners
+        new = np.flatnonzero((x | y | z) & self._far_enough & wanted[:, None, None])
+        self._corners = corners
         rows, corners = new // max(len(self._phases), 1), corners.reshape(3, -1).take(new, axis=1)
         levels, origins = rows % LEVELS, self._origins.take(rows, axis=1)
         planes = self._cells.planes(levels, corners.astype(np.int64) + origins)

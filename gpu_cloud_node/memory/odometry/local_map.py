@@ -11,7 +11,7 @@ from .sweep import State
 
 # Samples of a sweep that go in: as many as there are at first, and later enough to keep it filled.
 FIRST_MAPPED, LATER_MAPPED = MOST_SAMPLES, 8192
-_CAUTION = Caution(narrow=4.0, grazing=0.005)
+_CAUTION = Caution(narrow=4.0, grazing=0.005, nearest=4.0)
 PROBE = Schedule(1024, 0.0, 1)
 _COARSENESS = 1, 2, 4  # of the cells
 GOOD = 0.35  # a lower score is always in doubt
