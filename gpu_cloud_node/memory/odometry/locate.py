@@ -129,8 +129,7 @@ class Locator:
                 match = self._with_first_twist(within, match.state, step, seconds)
             if not sweep.duration:
                 match = match._replace(state=match.state._replace(twist=step / seconds))
-        before = mapped.twist if within.sweeps > 1 else None
-        state = with_covariances(match, step, max(abs(seconds), clock.period), before, within.cell)
+        state = with_covariances(match, mapped, step, max(abs(seconds), clock.period), within.cell)
         state = state._replace(time=last.time + elapsed, timely=self._is_timely)
         return match._replace(state=state)
 

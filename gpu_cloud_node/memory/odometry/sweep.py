@@ -89,6 +89,7 @@ class State(NamedTuple):
     lost: bool = False
     timely: bool = True  # its stamp and point times were believed
     time: float = 0.0  # seconds since the first sweep, as believed
+    shake: tuple[float, float] = (0.0, 0.0)  # variances of the turn rate and the speed in a sweep
 
     @property
     def motion(self) -> MovingPose:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...matching.method import STILL
 from ...matching.verdict import agreement
 from .guess import Match
 from .sweep import UNKNOWN, State
@@ -12,16 +13,18 @@ _LEAST_INFORMATION = np.kron(np.eye(2), np.linalg.inv(UNKNOWN))
 # No count of points averages out the sensor's calibration, or the skew that is left in a sweep.
 _LEAST_TURN, _LEAST_SHIFT = 7e-4, 0.03  # in rad, and in cells
 _OF_STEP = 0.005  # a share of the step, in any direction
-_OF_CHANGE = 0.5  # of a change of twist, likewise
+_OF_CHANGE = 0.7  # of a change of twist, likewise
+_LINGERS = 0.7  # of its variance, a sweep later: a gait errs most where the twist seems steady
+_OF_SKEW = 0.25  # of the change of motion within a sweep; its middle lies half-way
 _SWEEP = 0.1  # s, that a sweep with no point times is taken to last
-_ARM = 5.0  # m; a turn that is missed passes for a shift of the points at about this range
+_ARM = 2.5  # m; a turn that is missed passes for a shift of the points at about this range
 _AGREES = 0.85  # a sweep that agrees less is skewed, and these errors grow with the square
 
 
 def with_covariances(
-    match: Match, step: np.ndarray, seconds: float, before: np.ndarray | None, cell: float
+    match: Match, last: State, step: np.ndarray, seconds: float, cell: float
 ) -> State:
-    """`step` is the motion since the last match. It took `seconds` and had the twist `before`."""
+    """`step` is the motion since the `last` match, which took `seconds`."""
     state, verdict = match.state, match.verdict
     fitted = np.linalg.inv(verdict.fit.hessian + verdict.prior + _LEAST_INFORMATION)
     covariance = (fitted + fitted.T) * (_OVERCONFIDENCE / 2)
@@ -29,20 +32,23 @@ def with_covariances(
     turned, moved = _squares(step)
     turn = (_LEAST_TURN**2 + _OF_STEP**2 * turned) * skewed
     shift = ((_LEAST_SHIFT * cell) ** 2 + _OF_STEP**2 * moved) * skewed
-    # A twist that is unlike the step's or the last one has changed, and maybe during the sweep.
-    change = state.twist - step / seconds
-    if before is not None and state.sweep.duration:
-        change = np.hypot(change, (state.twist - before) / 2)
-    elif before is not None and state.sweep.applied is None:
-        # With no point times a sweep may be skewed, and then its pose is that of its middle.
-        turned, moved_more = _squares((state.twist - before) * min(seconds, _SWEEP) / 2)
-        turn, shift = turn + _OF_CHANGE**2 * turned, shift + _OF_CHANGE**2 * moved_more
-    spin, speed = _squares(_OF_CHANGE * change * np.isnan(state.course.measured))
+    spin, speed = 0.0, 0.0
+    since_last = state.twist - last.twist if last.time else STILL  # the first twist is a guess
+    if state.sweep.duration:
+        # A twist that is unlike the step's or the last one has changed, and maybe during the sweep.
+        change = np.hypot(state.twist - step / seconds, since_last / 2)
+        spin, speed = _squares(_OF_CHANGE * change * np.isnan(state.course.measured))
+        spin, speed = max(spin, _LINGERS * last.shake[0]), max(speed, _LINGERS * last.shake[1])
+    else:  # with no point times a sweep may be skewed, and then its pose is that of its middle
+        more = _squares(since_last * (_OF_SKEW * min(seconds, _SWEEP)))
+        turn, shift = turn + more[0], shift + more[1]
+    shake = spin, speed
     spin, speed = spin + 2 * turn / seconds**2, speed + spin * _ARM**2 + 2 * shift / seconds**2
     covariance.flat[::13] += [turn] * 3 + [shift] * 3 + [spin] * 3 + [speed] * 3
     if verdict.weak.size:  # along these the pose is the guess, which may miss by all of its step
         covariance += np.kron(np.eye(2), verdict.weak @ verdict.weak.T * max(moved, 1.0))
-    return state._replace(covariance=covariance[:6, :6], twist_covariance=covariance[6:, 6:])
+    of_pose, of_twist = covariance[:6, :6], covariance[6:, 6:]
+    return state._replace(covariance=of_pose, twist_covariance=of_twist, shake=shake)
 
 
 def _squares(vector: np.ndarray) -> tuple[float, float]:
