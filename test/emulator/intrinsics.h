@@ -10,7 +10,8 @@
 #define __noinline__
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __shared__ static  // one block runs at a time
+// One block runs at a time. Without `used`, g++ keeps a scalar in a register across a barrier.
+#define __shared__ static __attribute__((used))
 
 namespace {
 namespace kernels {
