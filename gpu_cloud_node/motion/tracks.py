@@ -16,11 +16,11 @@ class ConstantTwist:
     """A steady velocity in the body's frame: m/s and rad/s."""
 
     def __init__(self, linear: Sequence[float], angular: Sequence[float]) -> None:
-        twist = _twists([linear], [angular], 1)[0]
+        twist = np.concatenate([finite(part, (3,), "velocities") for part in (angular, linear)])
         matrix = twist_matrix(twist)
         squared = matrix @ matrix
         self._powers = np.array([IDENTITY, matrix, squared, squared @ matrix]).reshape(4, 16)
-        self._rate = math.hypot(*twist[:3])
+        self._rate = math.hypot(*twist[:3].tolist())
 
     def covers(self, start_ns: int, end_ns: int, max_gap: float) -> bool:
         return True

@@ -10,7 +10,7 @@ import pytest
 
 from gpu_cloud_node import Cloud, CloudError, ConstantTwist, Pipeline, PoseTrack, Scan, TwistTrack
 from gpu_cloud_node.geometry import poses
-from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, rigid, warehouse
+from gpu_cloud_node.tools.simulation import Arc, Drive, Lidar, rigid, trot, warehouse
 from gpu_cloud_node.tools.simulation.scenes import CAR
 from test.registration.drives import CIRCLE, MOUNT, ON, assert_follows, follow, sweeps, truth
 from test.registration.scenes import CORRIDOR, PLANE, assert_near
@@ -178,19 +178,31 @@ def test_a_sparse_cloud_needs_no_larger_cells_from_the_user(make):
     assert_follows(follow(make({"voxel.leaf_size": 1.5}), taken), truth(taken), 0.15, 0.5)
 
 
+def step_deviations(found, true, index):
+    """Of the step to this sweep, which has to lie within three of them."""
+    odometry, last = found[index], found[index - 1]
+    expected = last.pose @ np.linalg.inv(true[index - 1]) @ true[index]
+    error = poses.log(np.linalg.inv(expected) @ odometry.pose).reshape(2, 3)[::-1]
+    deviations = np.sqrt((odometry.covariance + last.covariance).diagonal())
+    assert (np.abs(error @ odometry.pose[:3, :3].T).ravel() < 3 * deviations).all()
+    return deviations
+
+
 def test_the_covariances_cover_the_errors_and_are_not_loose(make):
     taken = sweeps(replace(CIRCLE, path=Drive()), 7, 25)  # a turn begins in the fourth
     found, true, lidar = follow(make(), taken), truth(taken), replace(CIRCLE, path=Drive())
     for index in range(1, 7):
-        odometry, steps = found[index], np.linalg.inv(true[index - 1]) @ true[index]
-        expected = found[index - 1].pose @ steps
-        error = poses.log(np.linalg.inv(expected) @ odometry.pose).reshape(2, 3)[::-1]
-        deviations = np.sqrt((odometry.covariance + found[index - 1].covariance).diagonal())
-        assert (np.abs(error @ odometry.pose[:3, :3].T).ravel() < 3 * deviations).all()
-        assert deviations[:3].max() < 0.1 and deviations[3:].max() < 0.02
+        odometry, deviations = found[index], step_deviations(found, true, index)
+        assert deviations[:3].max() < 0.1 and deviations[3:].max() < (0.03 if index > 2 else 0.005)
         twist = np.concatenate(lidar.twist(taken[index].seconds + 0.05))
         deviations = np.sqrt(odometry.twist_covariance.diagonal())
         assert (np.abs(odometry.twist - twist) < 3 * deviations).all() and deviations.max() < 1.5
+
+
+def test_the_covariance_covers_a_trot_that_no_aid_measures():
+    taken = sweeps(replace(CIRCLE, path=Arc(1, 0), sway=trot(0.0)), 14)
+    found = follow(Pipeline({**ON, "backend": "numpy"}), taken)
+    assert max(step_deviations(found, truth(taken), n)[3:].max() for n in range(3, 14)) < 0.1
 
 
 def test_the_poses_covariance_is_in_the_fixed_axes_and_the_twists_in_the_moving_ones(make):
@@ -208,3 +220,4 @@ def test_a_turn_that_skews_sweeps_with_no_point_times_loses_none(make):
     found = [pipeline.process(cloud).odometry for cloud in clouds]
     assert not any(odometry.lost for odometry in found)
     assert_near(found[-1].pose, truth(taken)[-1], 0.5, 3)  # its pose is that of mid-sweep
+    assert max(step_deviations(found, truth(taken), n)[3:].max() for n in range(1, 7)) < 0.05

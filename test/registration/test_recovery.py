@@ -7,8 +7,8 @@ import pytest
 
 from gpu_cloud_node import Cloud, ConstantTwist, PoseTrack
 from gpu_cloud_node.backends.device import Device
-from gpu_cloud_node.matching import method
-from gpu_cloud_node.matching.method import RIGID, STILL
+from gpu_cloud_node.matching import make_matcher, method
+from gpu_cloud_node.matching.method import RIGID, STILL, Caution, MovingPose
 from gpu_cloud_node.memory.odometry.guess import MATCHED
 from gpu_cloud_node.memory.odometry.local_map import LocalMap
 from gpu_cloud_node.memory.odometry.locate import Locator
@@ -20,6 +20,7 @@ from test.registration.scenes import CORRIDOR, assert_near, boxes, returns
 STREET = replace(CIRCLE, path=Arc(8, 0))
 UNTIMED = replace(STREET, driver="gazebo")
 INDOORS = Lidar(room(), beams=16, columns=512, noise=0.02)
+WALLS = (-60, -4, 0, 60, -3, 4), (-60, 4, 0, 60, 5, 4), (-8, -9, 0, -7, 9, 4)
 
 
 def in_turn(pipeline, clouds):
@@ -39,6 +40,16 @@ def test_a_jerk_of_the_hand_is_found(make, rpy):
     jerked = replace(still, body_from_sensor=rigid((0.3, 0.2, 1.7), rpy))
     taken = [*sweeps(still, 2), *sweeps(jerked, 2, 2)]
     assert_follows(follow(make(), taken), truth(taken))
+
+
+@pytest.mark.parametrize(("metres", "searches"), [(0.3, False), (0.7, True)])
+def test_a_good_fit_far_from_the_guess_is_checked_by_a_search(make, metres, searches):
+    still = replace(UNTIMED, path=Arc())
+    moved = replace(still, body_from_sensor=rigid((metres, 0, 1.8)))
+    taken = [*sweeps(still, 2), *sweeps(moved, 1, 2)]
+    found = follow(make(), taken)
+    assert_follows(found, truth(taken))
+    assert (found[2].guesses > 1) == searches
 
 
 @pytest.mark.parametrize(("missing", "speed"), [(10, 3), (25, 8), (3000, 0)])
@@ -130,6 +141,30 @@ def test_the_former_map_is_found_again_after_a_new_one_has_begun(make):
     assert [odometry.lost for odometry in found] == [False] * 3 + [True] * 3 + [False] * 2
     assert_near(found[6].pose, found[5].pose, 0.03, 0.2)  # in the new map, it stands
     assert_near(found[7].pose, truth(taken)[3], 0.05, 0.3)
+
+
+def test_a_place_that_is_only_like_the_former_map_is_not_taken_for_it(make):
+    hall = replace(UNTIMED, path=Arc(), scene=boxes(*WALLS, (5, -9, 0, 6, 9, 4)))
+    open_hall = replace(hall, scene=boxes(*WALLS[:2]), body_from_sensor=rigid((0, 1, 1.8)))
+    taken = *sweeps(hall, 3), *sweeps(replace(UNTIMED, path=Arc()), 4), *sweeps(open_hall, 1)
+    found = in_turn(make(), [each.cloud for each in taken])
+    assert [odometry.lost for odometry in found] == [False] * 3 + [True] * 3 + [False, True]
+
+
+def test_a_near_point_is_not_matched_to_the_widest_windows(backend):
+    """A wall with a point every 0.9 m has planes in those alone."""
+    y, z = np.mgrid[-9:9:0.9, -9:9:0.9].reshape(2, -1)
+    rows, device = np.c_[0 * y + 3, y, z, 0 * y].astype("f4"), Device()
+    device.open({"backend": backend, "cuda.device": 0})
+    matcher, here = make_matcher(0.25, device, Caution(nearest=4.0)), MovingPose(np.eye(4), STILL)
+    matcher.load(rows)
+    matcher.insert(here, 0, len(rows), 100.0)
+    inner = rows[(np.abs(rows) < 7).all(axis=1)]
+    matcher.load(inner)
+    [fit] = matcher.align([here], RIGID, MATCHED)
+    matcher.close()
+    device.close()
+    assert fit.covered == np.count_nonzero(np.linalg.norm(inner, axis=1) >= 7) > 50
 
 
 def test_the_map_forgets_what_it_has_not_seen_for_a_hundred_metres(backend):

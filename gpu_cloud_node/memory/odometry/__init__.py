@@ -131,10 +131,9 @@ class LidarOdometry(Memory):
         journey.advance(frame, state, tracked)
         journey.place(frame, self._mounts, state.time - last.time if last else 0.0)
         if self.declared.moves_points and sweep.applied is not None:
-            motion, fault = self._found_motion(state)
-            frame.not_deskewed = fault
-            if deskew.is_skewed(sweep, motion):
-                self._deskew(frame, motion, fault)
+            believed, frame.not_deskewed = self._believed(state)
+            if deskew.is_skewed(believed):
+                self._deskew(frame, deskew.estimated(believed), frame.not_deskewed)
                 frame.results.clear()
         self._report(frame, tracked)
         if frame.base_odometry is not None:
@@ -214,12 +213,13 @@ class LidarOdometry(Memory):
         is_known = twist is not None or (self._forecast and self._forecast.travels)
         return motion or deskew.steady(twist), "" if is_known else _NO_TWIST
 
-    def _found_motion(self, state: State) -> tuple[Motion, str]:
+    def _believed(self, state: State) -> tuple[State, str]:
+        """With the twist to deskew by, and why that is no real motion."""
         if self._tracker.runs_on:
-            return deskew.steady(None), _RUNS_ON
+            return state._replace(twist=state.course.twist), _RUNS_ON
         if self._tracker.twist is None and np.isnan(state.course.measured).any():
-            return deskew.estimated(state._replace(twist=state.course.twist)), _NO_TWIST
-        return deskew.estimated(state), ""
+            return state._replace(twist=state.course.twist), _NO_TWIST
+        return state, ""
 
     def _deskew(self, frame: Frame, motion: Motion, fault: str) -> None:
         frame.inputs, frame.not_deskewed = (

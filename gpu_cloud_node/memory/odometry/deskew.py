@@ -5,10 +5,10 @@ import numpy as np
 from ...backends.job import Inputs
 from ...cloud.scan import Motion
 from ...geometry import as_matrix, poses
-from ...matching.method import STILL
+from ...matching.method import KNOTS, STILL
 from ...motion.tracks import ConstantTwist, Trace
 from .mounts import Mounts
-from .sweep import SampledSweep, State, length
+from .sweep import SampledSweep, State, between, length
 
 # The clouds are deskewed again if the sweep's own motion moves a point at _RANGE by more than this.
 _RANGE, _MOST_SKEW = 20.0, 0.05  # m
@@ -46,11 +46,15 @@ def estimated(state: State) -> Motion:
     return Trace(state.sweep.stamp_ns, state.sweep.knots, state.path)
 
 
-def is_skewed(sweep: SampledSweep, motion: Motion) -> bool:
-    """Whether `motion` would move the points noticeably from where they were deskewed to."""
+def is_skewed(state: State) -> bool:
+    """Whether its motion would move the points noticeably from where they were deskewed to."""
+    sweep = state.sweep
     assert sweep.applied is not None
-    ends = zip(sweep.applied[::16], _from_stamp(motion, sweep)[::16])
-    return any(length(poses.log(poses.inverse(a) @ b), _RANGE) > _MOST_SKEW for a, b in ends)
+    stamp_from_middle = poses.inverse(state.offset(-sweep.middle))
+    return any(
+        length(between(was, stamp_from_middle @ state.offset(seconds)), _RANGE) > _MOST_SKEW
+        for was, seconds in zip(sweep.applied[:: KNOTS // 2], (-sweep.half, 0.0, sweep.half))
+    )
 
 
 def _from_stamp(motion: Motion, sweep: SampledSweep) -> np.ndarray:

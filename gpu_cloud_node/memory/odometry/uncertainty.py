@@ -3,7 +3,6 @@
 import numpy as np
 
 from ...matching.method import STILL
-from ...matching.verdict import agreement
 from .guess import Match
 from .sweep import UNKNOWN, State
 
@@ -14,8 +13,8 @@ _LEAST_INFORMATION = np.kron(np.eye(2), np.linalg.inv(UNKNOWN))
 _LEAST_TURN, _LEAST_SHIFT = 7e-4, 0.03  # in rad, and in cells
 _OF_STEP = 0.005  # a share of the step, in any direction
 _OF_CHANGE = 0.7  # of a change of twist, likewise
-_LINGERS = 0.7  # of its variance, a sweep later: a gait errs most where the twist seems steady
-_OF_SKEW = 0.25  # of the change of motion within a sweep; its middle lies half-way
+_LINGERS = 0.8  # of its variance, a sweep later: a gait errs most where the twist seems steady
+_OF_SKEW = 1 / 3  # of what a change of twist adds up to in a sweep, all of which may be missed
 _SWEEP = 0.1  # s, that a sweep with no point times is taken to last
 _ARM = 2.5  # m; a turn that is missed passes for a shift of the points at about this range
 _AGREES = 0.85  # a sweep that agrees less is skewed, and these errors grow with the square
@@ -28,7 +27,8 @@ def with_covariances(
     state, verdict = match.state, match.verdict
     fitted = np.linalg.inv(verdict.fit.hessian + verdict.prior + _LEAST_INFORMATION)
     covariance = (fitted + fitted.T) * (_OVERCONFIDENCE / 2)
-    skewed = max(_AGREES / max(agreement(verdict.fit), 0.1), 1.0) ** 4
+    agreement = match.score * verdict.fit.samples / max(verdict.fit.inliers, 1)
+    skewed = max(_AGREES / max(agreement, 0.1), 1.0) ** 4
     turned, moved = _squares(step)
     turn = (_LEAST_TURN**2 + _OF_STEP**2 * turned) * skewed
     shift = ((_LEAST_SHIFT * cell) ** 2 + _OF_STEP**2 * moved) * skewed
@@ -41,7 +41,7 @@ def with_covariances(
         spin, speed = max(spin, _LINGERS * last.shake[0]), max(speed, _LINGERS * last.shake[1])
     else:  # with no point times a sweep may be skewed, and then its pose is that of its middle
         more = _squares(since_last * (_OF_SKEW * min(seconds, _SWEEP)))
-        turn, shift = turn + more[0], shift + more[1]
+        turn, shift = turn + more[0], shift + more[1] + more[0] * _ARM**2
     shake = spin, speed
     spin, speed = spin + 2 * turn / seconds**2, speed + spin * _ARM**2 + 2 * shift / seconds**2
     covariance.flat[::13] += [turn] * 3 + [shift] * 3 + [spin] * 3 + [speed] * 3
