@@ -4,7 +4,9 @@
   ros__parameters:
     # `output`: real points with all their fields, in the sensor's frame, where SLAM wants them.
     filter:
-      min_range: 1.0            # clears the vehicle, and hides all else that near; 0.3 suits a small robot
+      # This clears the vehicle, and hides all else that near from `obstacles`; `scan` reads -inf.
+      # A small robot should set 0.3, and remove its body with a crop box, as warehouse.yaml does.
+      min_range: 1.0
     voxel:
       mode: first
       leaf_size: 0.25
@@ -29,5 +31,5 @@
         transform.target_frame: base_link
         ground: {mode: terrain, distance: 0.05, max_slope: 0.15}
         scan.max_height: 1.5    # above the ground, so that the robot passes under what is higher
-        scan.angle_increment: 0.008726646259971648  # half a degree
+        scan.angle_increment: 0.008726646259971648  # half a degree; finer than the LiDAR leaves gaps
         scan.range_max: 100.0

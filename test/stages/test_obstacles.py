@@ -83,6 +83,13 @@ def test_the_preset_keeps_a_pallet_even_where_only_the_lowest_beam_hits_it(run, 
     assert ranges.min() == pytest.approx(x, abs=0.65)
 
 
+def test_a_pallet_that_reaches_into_the_least_range_is_still_there(run):
+    xyz, ranges = ahead(run, ROBOT, Scene.of([pallet(0.9, 0, False), *WALLS]), 64, 0.4)
+    near = xyz[np.hypot(xyz[:, 0], xyz[:, 1]) < 8]
+    assert len(near) >= 50 and (np.abs(near[:, :2] - (0.9, 0)) < (0.45, 0.65)).all()
+    assert np.median(ranges) == -np.inf
+
+
 @pytest.mark.parametrize("x, y, height", [(2.5, 0.5, 0.9), (3.5, 0.5, 1.1)])
 def test_a_beam_that_trails_along_a_pallets_side_is_no_way_onto_it(run, x, y, height):
     pallets = Scene.of([(Kind.PALLET, x, y, 0, x + 3.6, y + 2.4, 0.144), *WALLS])
