@@ -58,6 +58,7 @@ def run_case(backend: str, sequences: Path | None, starts: int, peers: bool, cas
         settings = {"backend": backend, "voxel.leaf_size": 0.25}
         pipeline = Pipeline({**settings, "localization.map": save(Path(folder, "map.pcd"), points)})
     starts = starts if case.is_plain else -(-starts // 3)
+    for_peers = thinned(points, PEER_LEAF)
     for first in np.unique(np.linspace(0, len(others) - SWEEPS, starts).astype(int)):
         pipeline.reset()
         errors = []
@@ -68,7 +69,7 @@ def run_case(backend: str, sequences: Path | None, starts: int, peers: bool, cas
         is_found = result.localization.state == "tracking" and errors[-1] < FOUND
         counts.update(starts=1, found=is_found, wrong=max(errors, default=0) > WRONG)
         if peers:
-            pose = _by_peers(result.cloud.xyz(), points)
+            pose = _by_peers(result.cloud.xyz(), for_peers)
             error = np.nan if pose is None else _error(pose, truth, case)
             counts.update(peers_found=error < FOUND, peers_wrong=error > WRONG)
     return counts
@@ -83,8 +84,7 @@ def _by_peers(xyz: np.ndarray, points: np.ndarray) -> np.ndarray | None:
     import kiss_matcher
     import small_gicp
 
-    points, pose = thinned(points, PEER_LEAF), np.eye(4)
-    found = kiss_matcher.KISSMatcher(PEER_LEAF).estimate(xyz, points)
+    pose, found = np.eye(4), kiss_matcher.KISSMatcher(PEER_LEAF).estimate(xyz, points)
     if not found.valid:
         return None
     pose[:3, :3], pose[:3, 3] = found.rotation, found.translation

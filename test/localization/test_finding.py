@@ -211,6 +211,15 @@ def test_carried_to_an_aisle_that_it_cannot_tell_apart_it_is_lost(saved, seconds
     assert robot.drive(line(aisles, to[0], 4, *to[1:])) == "llll"
 
 
+def test_carried_while_covered_and_with_its_wheels_at_rest_it_takes_the_better_place(saved):
+    crates = hall(8, 8, (1, -3.5, 0, 2, -2, 1.8), (5, 0, 0, 6.5, 1, 1.8))
+    robot, wheels = Robot(saved(survey(crates))), {"frames": {"odom": np.eye(4)}}
+    here, twin = sweep(crates, -4, 1.5), sweep(crates, 4, -1.5, np.pi)
+    robot.pipeline.set_pose(here[1])
+    assert robot.drive([here] * 3 + [BLIND] * 2, **wheels) == "sstll"
+    assert robot.drive([twin] * 5, **wheels).endswith("t")
+
+
 def test_a_guess_holds_though_the_mirror_image_fits_the_moved_goods_as_well(saved):
     crates = [(x, y, 0, x + 0.8, y + 0.8, 0.8) for x, y in ((-6, 3), (1, 4.5))]
     flipped = [(x0, -y1, z0, x1, -y0, z1) for x0, y0, z0, x1, y1, z1 in crates]

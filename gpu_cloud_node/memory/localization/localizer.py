@@ -135,7 +135,7 @@ class Localizer:
         self._sweeps, self._step = self._sweeps + 1, step
         self._wary_way -= math.hypot(*step.pose[:3, 3].tolist())
         if step.is_sudden and self._state == "tracking":
-            self._wary_way, self._has_leapt = _WARY_WAY, self._has_leapt or step.is_leap
+            self._has_leapt |= step.is_leap
             self.forget_search()  # an audit of an earlier sweep says nothing of this place
 
     def correct(self, engines: Engines, rows: Rows, up: np.ndarray, least_fit: float) -> None:
@@ -152,7 +152,8 @@ class Localizer:
             guess = self._guess()
             up = up if guess is None else guess.pose[2, :3]
             sight = Observation(sweep.view, up, self._travel, guess, least_fit)
-            self._best_fit, work = self.fit, hypotheses.audit if is_tracking else hypotheses.weigh
+            work = hypotheses.audit if is_tracking else hypotheses.weigh
+            self._best_fit = self.fit if is_tracking else self._best_fit
             self._job = engines.start(partial(work, sight), hypotheses)
             self._collect(sweep)
 
@@ -192,9 +193,10 @@ class Localizer:
         if holds and self.doubt < (
             _TRACKED_DOUBT if aligned.is_open(judgement) else _RESUMED_DOUBT
         ):
+            is_sudden = step.is_sudden or self._jolted  # as when a covered sensor sees again
+            self._wary_way = _WARY_WAY if is_sudden else self._wary_way
             self._accept(aligned, judgement)
-            self._is_suspect |= not is_usual or self._has_leapt
-            self._is_suspect |= step.is_sudden and self._has_fallen
+            self._is_suspect |= not is_usual or self._has_leapt or (is_sudden and self._has_fallen)
             return
         self._check = None
         # The scene also changes at once in a door that leads off the map, but the floor ends there.
@@ -236,15 +238,14 @@ class Localizer:
             aligned, judgement = sweep.judged(sweep.aligned(pose, rough.judgement))
             holds = judgement.fit > finding.fit - _AUDIT_DROP and not aligned.is_open(judgement)
             if holds and is_near(aligned.pose, pose, *_MOST_CORRECTION):
-                self._usual = judgement.agreement
+                self._usual, self._best_fit = judgement.agreement, 0.0
                 self._check = _Check(judgement, aligned.score, self._sweeps)
                 self._accept(aligned, judgement)
 
     def _accept(self, aligned: Refinement, judgement: Judgement) -> None:
         if self._state != "tracking":
             self.forget_search()
-            self._state, self._best_fit = "tracking", 0.0
-            self._jolted, self._has_height = False, True
+            self._state, self._jolted, self._has_height = "tracking", False, True
         self.pose, self.verdict = aligned.pose, aligned.verdict
         self._judgement, self.fit, self.places = judgement, judgement.fit, 1
         self._usual += _SMOOTHING * (judgement.agreement - self._usual)

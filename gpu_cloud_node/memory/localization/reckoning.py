@@ -50,7 +50,7 @@ class Fix(NamedTuple):
         metres = math.hypot(*step[:3, 3].tolist())
         doubt = max(metres, _LEAST_SPEED * seconds) if is_blind else _DRIFT * metres
         is_leap = not (is_broken or now.lost or before.lost) and _is_leap(before, now, seconds)
-        is_sudden = is_leap or now.inliers < _FEWER_INLIERS * before.inliers
+        is_sudden = is_leap or seconds > max_gap or now.inliers < _FEWER_INLIERS * before.inliers
         return Step(step, doubt, is_blind or now.lost, is_sudden, is_leap)
 
 
