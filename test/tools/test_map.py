@@ -253,6 +253,12 @@ def test_refusals_name_the_cause_and_write_nothing(cli, options, cause):
     assert run.status == 1 and cause in run.err and list(Path().iterdir()) == [Path("in")]
 
 
+def test_a_map_that_would_be_too_large_to_load_is_refused(cli, monkeypatch):
+    monkeypatch.setattr("gpu_cloud_node.tools.map.site.MAX_POINTS", 1000)
+    run = cli(folder("in", sweeps()[:1]), "site", "--viewpoint=pose")
+    assert run.status == 1 and "1,000 points; raise --leaf" in run.err and not Path("site").exists()
+
+
 def test_a_fast_camera_that_starts_first_neither_skews_the_lidar_nor_crowds_it_out(cli):
     bag, lidar = Bag(), replace(LIDAR, driver="ouster", beams=16, columns=256)
     bag.transform("/tf_static", "base", "lidar", EPOCH_NS, lidar.body_from_sensor)

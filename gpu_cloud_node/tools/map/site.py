@@ -7,8 +7,9 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
-from ...cloud import Cloud
+from ...cloud import MAX_POINTS, Cloud
 from ...pipeline import Pipeline, Scan
+from ..errors import ToolError
 from .plan import FloorPlan, Patchwork
 from .poses import PosedSweep
 from .sight import Sight, Witness
@@ -62,6 +63,8 @@ class Site:
                 self._voxels.add(rays + pose[:3, 3], points)
                 pickle.dump(Sight.of(pose[:3, 3], rays), self._spool)
                 self.sights += 1
+        if len(self._voxels) > MAX_POINTS:  # now, and not after the whole drive
+            raise ToolError(f"the map would exceed {MAX_POINTS:,} points; raise --leaf")
         result = self._grid.merge(scans, ground=False)
         if result.grid is not None:
             self._patchwork.add(result.grid, result.cloud, self.path[-1] - self._offset)

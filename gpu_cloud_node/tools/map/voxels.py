@@ -58,6 +58,9 @@ class Voxels:
         self._leaf, self._sweeps = leaf, 0
         self._tiles: dict[tuple[int, int], Tile] = {}
 
+    def __len__(self) -> int:
+        return sum(len(tile.keys) for tile in self._tiles.values())
+
     def add(self, points: np.ndarray, on_robot: np.ndarray | None = None) -> None:
         """One sweep's (N, 3) points in the map, and the same in the sensor's frame."""
         self._sweeps += 1
