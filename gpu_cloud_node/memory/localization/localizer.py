@@ -1,7 +1,8 @@
 """Follows one pose through the map, and says when it cannot be trusted.
 
 Each sweep corrects the pose that dead reckoning has carried on. While no pose is trusted,
-`hypotheses.py` looks for one; in a live pipeline it does so beside the frames.
+`hypotheses.py` looks for one; in a live pipeline it does so beside the frames. An audit is a
+search while a pose is tracked, for a place that fits better.
 """
 
 import math
@@ -171,15 +172,10 @@ class Localizer:
 
     def _follow(self, sweep: _Sweep) -> None:
         assert self.pose is not None
-        aligned, last = sweep.aligned(self.pose, self._judgement), self._check
-        step = self._step
-        is_smooth = last is not None and not step.is_blind
-        if (
-            last
-            and is_smooth
-            and not step.is_sudden
-            and last.covers(aligned, self.pose, self._sweeps)
-        ):
+        aligned, step = sweep.aligned(self.pose, self._judgement), self._step
+        is_smooth = self._check is not None and not step.is_blind
+        last = self._check if is_smooth and not step.is_sudden else None
+        if last and last.covers(aligned, self.pose, self._sweeps):
             judgement = last.judgement
         else:
             aligned, judgement = sweep.judged(aligned)
@@ -187,12 +183,9 @@ class Localizer:
         agreement = judgement.agreement
         is_usual = 1 - agreement < _MISFIT_FACTOR * (1 - self._usual) + _MISFIT_STEP
         holds = is_usual or (is_smooth and agreement > self._usual - _PLUNGE)
-        holds &= agreement >= LEAST_AGREEMENT and is_near(
-            aligned.pose, self.pose, *_MOST_CORRECTION
-        )
-        if holds and self.doubt < (
-            _TRACKED_DOUBT if aligned.is_open(judgement) else _RESUMED_DOUBT
-        ):
+        holds &= is_near(aligned.pose, self.pose, *_MOST_CORRECTION)
+        most_doubt = _TRACKED_DOUBT if aligned.is_open(judgement) else _RESUMED_DOUBT
+        if holds and agreement >= LEAST_AGREEMENT and self.doubt < most_doubt:
             is_sudden = step.is_sudden or self._jolted  # as when a covered sensor sees again
             self._wary_way = _WARY_WAY if is_sudden else self._wary_way
             self._accept(aligned, judgement)
@@ -201,9 +194,8 @@ class Localizer:
         self._check = None
         # The scene also changes at once in a door that leads off the map, but the floor ends there.
         is_carried = step.is_sudden and (judgement.footing or 0) > LEAST_FOOTING
-        self._jolted |= (
-            step.is_blind or is_carried or sweep.placer(self.pose).contradicts(self.pose)
-        )
+        if step.is_blind or is_carried or sweep.placer(self.pose).contradicts(self.pose):
+            self._jolted = True
         if self._state == "tracking":
             self._lose()
             self.fit = judgement.fit

@@ -49,7 +49,8 @@ class Fix(NamedTuple):
             step, is_blind = se3.inverse(last.other) @ self.other, False
         metres = math.hypot(*step[:3, 3].tolist())
         doubt = max(metres, _LEAST_SPEED * seconds) if is_blind else _DRIFT * metres
-        is_leap = not (is_broken or now.lost or before.lost) and _is_leap(before, now, seconds)
+        is_measured = not any(each.lost or each.degenerate for each in (now, before))
+        is_leap = is_measured and not is_broken and _is_leap(before, now, seconds)
         is_sudden = is_leap or seconds > max_gap or now.inliers < _FEWER_INLIERS * before.inliers
         return Step(step, doubt, is_blind or now.lost, is_sudden, is_leap)
 
