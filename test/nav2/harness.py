@@ -47,13 +47,13 @@ def recipe(page, word):
 
 
 class Program:
-    """One of Nav2's lifecycle nodes, in a namespace of its own inside the rig's."""
+    """One of Nav2's nodes, in the rig's namespace or, if `apart`, in its own inside that."""
 
-    def __init__(self, rig, name, package, executable, parameters, topics=()):
+    def __init__(self, rig, name, package, executable, parameters, topics=(), apart=True):
         self.rig, self.name, self._log = rig, name, rig.folder / f"{name}.log"
         path = rig.folder / f"{name}.yaml"
         path.write_text(yaml.safe_dump({"/**": {"ros__parameters": parameters}}))
-        rules = [f"__ns:={rig.namespace}/{name}"]
+        rules = [f"__ns:={rig.namespace}" + f"/{name}" * apart]
         rules += [f"{topic}:={rig.namespace}{topic}" for topic in topics]
         command = [f"{get_package_prefix(package)}/lib/{package}/{executable}", "--ros-args"]
         command += ["--params-file", path, *(word for rule in rules for word in ("-r", rule))]

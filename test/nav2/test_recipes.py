@@ -42,6 +42,7 @@ def drive(rig, preset, start, sweeps):  # noqa: F811
 def test_a_pallet_stays_a_walker_goes_and_a_dead_node_is_noticed(rig, preset):  # noqa: F811
     player, costmap = drive(rig, preset, (-0.5, -2, 0), 34)  # to 0.5 m from the pallet
     assert costmap.lethal(3.3, -2.35, 3.55, -1.65).any(axis=1).all()  # its whole near face
+    assert (costmap.lethal(3.4, -2.4, 4.6, -1.6).mean() > 0.9) == (preset == "warehouse")
     assert not costmap.lethal(-0.5, -2.8, 3.2, -1.4).any()  # the floor that the robot came over
     assert costmap.lethal(1.85, 1.35, 2.15, 1.65).any()  # a pole 3 cm thick
     x, y = player.lidar.scene.walkers[0].place(player.seconds)
