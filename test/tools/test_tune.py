@@ -270,6 +270,19 @@ def test_the_ground_table_shows_what_each_setting_keeps_and_loses(cli, up):
     assert 10 <= strict[-1] <= 15 and 30 <= loose[-1] <= 50  # the ramp, in percent
 
 
+def test_the_ground_table_knows_the_mount_for_an_output_in_the_odometrys_frame(cli):
+    mount = rigid((0, 0, 1), (np.pi, 0, 0))
+    lidar = Lidar(street(), beams=32, columns=256, body_from_sensor=mount)
+    write_file(Path("a.pcd"), lidar.sweep().cloud, Style())
+    given = {"source": "fixed", "target_frame": "base", "rotation_rpy": [np.pi, 0, 0]}
+    given = {f"transform__{key}": value for key, value in given.items()}
+    near = {"transform__source": "tf", "transform__target_frame": "odom", "ground__mode": "plane"}
+    given |= {f"outputs__near__{key}": value for key, value in near.items()}
+    given |= {"outputs__names": "near", "odometry__enabled": True}
+    out = cli("tune", "a.pcd", "--no-picture", "--leaves", 1, **given).out
+    assert row(out.partition("Ground settings")[2], "0.15")[1] > 10  # percent
+
+
 def test_the_ground_table_is_for_the_leaf_that_is_written(cli):
     lidar = Lidar(street(), beams=64, columns=256, body_from_sensor=rigid((0, 0, 1), (0, 0, 0)))
     write_file(Path("a.pcd"), lidar.sweep().cloud, Style())

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import CloudError, ToolError
+from ...geometry import IDENTITY
 from ...optional import require
 from ...pipeline import Pipeline, Result
 from ...settings import Settings
@@ -131,8 +132,10 @@ def _report_nearest(settings: Settings, frame: NamedScans, result: Result) -> No
 
 
 def _report_ground(pipeline: Pipeline, settings: Settings, frame: NamedScans) -> None:
-    """Once for the outputs that share their ground settings."""
-    (place, scan), done = next(iter(frame.present.items())), []
+    """Once for the outputs that share their ground settings, and of a merge's largest cloud."""
+    (place, scan), done = max(frame.present.items(), key=lambda item: len(item[1].cloud)), []
+    # For an output in the odometry's own frame, which has no pose here but is level with the base.
+    base = (scan.frames or {}).get(settings["odometry.base_frame"], frame.mounts(settings)[place])
     for name, of_output in settings.every_output.items():
         values = [of_output[key] for key in of_output if key.startswith("ground.")]
         if of_output["ground.mode"] in ("plane", "terrain") and values not in done:
@@ -140,9 +143,11 @@ def _report_ground(pipeline: Pipeline, settings: Settings, frame: NamedScans) ->
             print(f"\nGround settings of {name}")
             if hides_sensor(scan):
                 print("  Trying them needs clouds in the sensor's own frame.")
-            else:
-                study = GroundStudy(pipeline, of_output, scan, frame.mounts(settings, name)[place])
-                print(describe_ground(study.rows(), of_output))
+                continue
+            mount = frame.mounts(settings, name)[place]
+            if mount is IDENTITY and of_output["transform.target_frame"]:
+                mount = base
+            print(describe_ground(GroundStudy(pipeline, of_output, scan, mount).rows(), of_output))
 
 
 def _choose_leaf(study: LeafStudy, target: int) -> tuple[float, float]:

@@ -126,7 +126,9 @@ def _places(
             floor = ground[_within(place.local(ground), size, 0.3, np.inf), 2]
             if len(floor) >= 5 and np.ptp(floor) < 0.1:
                 place = place._replace(foot=np.array([distance, 0, np.median(floor)]))
-                if not _within(place.local(others), size, 0.3).any():
+                # At the edge of a view there can be floor beside the place, but no ray to meet it.
+                met = _within(place.local(_with_solid(ground, place, size, 0.3, 0)), size, 0.01)
+                if met.sum() >= 5 and not _within(place.local(others), size, 0.3).any():
                     yield place
                     break
 
