@@ -91,10 +91,12 @@ def _near_names(key: str, names: list[str]) -> list[str]:
     Each dotted part is judged alone, or a long section would make all of its keys look alike.
     """
     parts, letters = key.split("."), re.sub("[._-]", "", key)
+    words = sorted(re.split("[._]", key))
     likeness = {name: _likeness(parts, name.lower().split(".")) for name in names}
     best = max(names, key=likeness.__getitem__)
     return (
         [name for name in names if re.sub("[._]", "", name.lower()) == letters]
+        or [name for name in names if sorted(re.split("[._]", name)) == words]
         or ([best] if likeness[best] >= _NEAR else [])
         or [name for name in names if name.startswith(f"{key}_")]
         or [name for name in names if "_" in parts[-1] and name.endswith(f".{parts[-1]}")]
@@ -112,6 +114,7 @@ def _likeness(typed: list[str], ours: list[str]) -> float:
             continue
         words = zip(a.split("_"), b.split("_")) if a.count("_") == b.count("_") else [(a, b)]
         for x, y in words:
-            swapped = sorted(x) == sorted(y) and sum(map(str.__ne__, x, y)) == 2
-            least = min(least, 0.9 if swapped else SequenceMatcher(None, x, y).ratio())
+            wrong = sum(map(str.__ne__, x, y))
+            slip = sorted(x) == sorted(y) if wrong == 2 else wrong == 1 and len(x) == len(y) > 3
+            least = min(least, 0.9 if slip else SequenceMatcher(None, x, y).ratio())
     return least

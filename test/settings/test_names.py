@@ -62,6 +62,8 @@ def test_an_input_cannot_be_an_output_or_an_aid():
         ("outliers.min_neighbours", "outliers.min_neighbors"),
         ("crop.body.invrt", "crop.<name>.invert"),
         ("max_rang", "filter.max_range"),
+        ("voxel.leaf_sise", "voxel.leaf_size"),
+        ("filter.range_min", "filter.min_range"),
         ("bakend", "backend"),
         *((typed, None) for typed in ("robot_name", "frame_id", "queue_size", "debug", "lazy")),
         *((typed, None) for typed in ("ground.threshold", "voxel.size", "transform.enabled")),
