@@ -53,12 +53,13 @@ def ours(drive: Drive, backend: str) -> tuple[float, float, bytes, int]:
     """Over the second half: the ms added, and the memory's share. Then the last grid and cloud."""
     plain, whole, memory = list[float](), list[float](), list[float]()
     with open_pipeline(backend, {}) as without, open_pipeline(backend, WITH_GRID) as pipeline:
-        for times, one in ((plain, without), (whole, pipeline)):
-            for cloud, pose in drive:
+        for cloud, pose in drive:  # in turn, as the host's speed drifts
+            for times, one in ((plain, without), (whole, pipeline)):
+                fresh = replace(cloud, data=cloud.data.copy())  # equally warm in the CPU's cache
                 started = perf_counter()
-                *_, frame = one.steps(Scan(cloud, frames={"odom": pose}))
+                *_, frame = one.steps(Scan(fresh, frames={"odom": pose}))
                 times.append((perf_counter() - started) * 1e3)
-                memory += [frame.status["grid.ms"]] if one is pipeline else []
+            memory.append(frame.status["grid.ms"])
     plain_ms, whole_ms, memory_ms = (median(t[len(t) // 2 :]) for t in (plain, whole, memory))
     result = frame.made["grid"]
     assert result.grid is not None
