@@ -220,6 +220,14 @@ def test_carried_while_covered_and_with_its_wheels_at_rest_it_takes_the_better_p
     assert robot.drive([twin] * 5, **wheels).endswith("t")
 
 
+def test_carried_to_a_like_hall_that_lacks_a_partition_it_is_lost(saved):
+    divided = (*DEPOT, (3, -7, 0, 3.05, 1, 4))
+    robot, sweeps = Robot(saved(survey(divided))), line(divided, -4, 4)
+    robot.pipeline.set_pose(sweeps[0][1])
+    assert robot.drive(sweeps) == "sstt"
+    assert robot.drive(line(DEPOT, -2.2, 3)) == "lll"
+
+
 def test_a_guess_holds_though_the_mirror_image_fits_the_moved_goods_as_well(saved):
     crates = [(x, y, 0, x + 0.8, y + 0.8, 0.8) for x, y in ((-6, 3), (1, 4.5))]
     flipped = [(x0, -y1, z0, x1, -y0, z1) for x0, y0, z0, x1, y1, z1 in crates]

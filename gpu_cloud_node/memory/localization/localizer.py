@@ -145,11 +145,13 @@ class Localizer:
             self.forget_search()
         sweep = _Sweep(engines.near, rows)
         if self.is_believed or self.doubt < _RESUMED_DOUBT:
-            self._follow(sweep)
+            self._follow(sweep, least_fit)
         self._collect(sweep)
         is_tracking, hypotheses = self._state == "tracking", self.hypotheses
         is_due = self._is_suspect or not is_tracking or self._has_fallen
-        if is_due and self._job is None:
+        # The odometry's twist in a sudden step may have bent the sweep, so the next one is audited.
+        is_bent = is_tracking and self._step.is_sudden and self._has_fallen
+        if is_due and not is_bent and self._job is None:
             guess = self._guess()
             up = up if guess is None else guess.pose[2, :3]
             sight = Observation(sweep.view, up, self._travel, guess, least_fit)
@@ -170,7 +172,7 @@ class Localizer:
         back = back if self._state == "searching" else IDENTITY
         return Hint(self.pose, doubt, self._has_height, self._state == "lost", back)
 
-    def _follow(self, sweep: _Sweep) -> None:
+    def _follow(self, sweep: _Sweep, least_fit: float) -> None:
         assert self.pose is not None
         aligned, step = sweep.aligned(self.pose, self._judgement), self._step
         is_smooth = self._check is not None and not step.is_blind
@@ -184,9 +186,12 @@ class Localizer:
         is_usual = 1 - agreement < _MISFIT_FACTOR * (1 - self._usual) + _MISFIT_STEP
         holds = is_usual or (is_smooth and agreement > self._usual - _PLUNGE)
         holds &= is_near(aligned.pose, self.pose, *_MOST_CORRECTION)
+        # On a smooth way a wall may come or go. Otherwise it speaks for another place.
+        is_sudden = step.is_sudden or step.is_blind or self._jolted
+        if is_sudden and self._judgement is not None:
+            holds &= judgement.fit > min(least_fit, self._judgement.fit - _MISFIT_STEP)
         most_doubt = _TRACKED_DOUBT if aligned.is_open(judgement) else _RESUMED_DOUBT
         if holds and agreement >= LEAST_AGREEMENT and self.doubt < most_doubt:
-            is_sudden = step.is_sudden or self._jolted  # as when a covered sensor sees again
             self._wary_way = _WARY_WAY if is_sudden else self._wary_way
             self._accept(aligned, judgement)
             self._is_suspect |= not is_usual or self._has_leapt or (is_sudden and self._has_fallen)
