@@ -6,7 +6,7 @@ from itertools import combinations, product
 import numpy as np
 from numpy.random import default_rng
 
-from ...geometry import exp_twist
+from ...geometry import exp_twist, poses
 from ...matching.method import RIGID, MovingPose, Schedule
 from ...matching.verdict import score
 from ...stages.sample import sample
@@ -38,6 +38,7 @@ _DIAGONALS = [
     for (i, j), a, b in product(combinations(part, 2), (1, -1), (1, -1))
 ]
 _NEAR, _FAR = _AXES, np.vstack([2 * _AXES, 3 * _AXES, _DIAGONALS])  # in spacings
+_QUARTERS = np.outer([1, 2, 3], _AXES[2]) * np.pi / 2
 _SCATTERED = 60
 _LONG = 1.0  # s
 
@@ -54,8 +55,9 @@ class Search:
         self._map, self._guess, self._found = within, guess, [found]
         self.guesses = 0  # that it has tried
         points = guess.state.sweep.points
-        ranges = np.linalg.norm(points[sample(len(points), 255), :3].astype(float), axis=1)
-        self._arm = max(float(np.sort(np.nan_to_num(ranges))[len(ranges) // 2]), within.cell)
+        self._points = np.nan_to_num(points[sample(len(points), 255), :3]).astype(float)
+        ranges = np.sort(np.linalg.norm(self._points, axis=1))
+        self._arm = max(float(ranges[len(ranges) // 2]), within.cell)
         turn = min(_TURN * within.cell / self._arm, _MOST_TURN)
         self._spacing = np.repeat([turn, min(_SHIFT * within.cell, self._arm / 3)], 3)
 
@@ -71,13 +73,24 @@ class Search:
         # After a long time, a good fit may be one of several.
         if (self._best < enough and not losses) or (self._best >= enough and unseen > _LONG):
             self._try(likely[0] @ exp_twist(_FAR * self._spacing))
-        if unseen and self._best < GOOD:
+        if unseen and not is_usual(self._best, self._map):
             self._try(np.resize(likely, (_SCATTERED, 4, 4)) @ self._scattered(losses))
+        if unseen > _LONG and not self._are_same(expected, self._top.state.pose):
+            self._try(self._top.state.pose @ self._turned_round())
         return self._choose(unseen)
 
     @property
+    def _top(self) -> Match:
+        return max(self._found, key=lambda match: match.score)
+
+    @property
     def _best(self) -> float:
-        return max(match.score for match in self._found)
+        return self._top.score
+
+    def _turned_round(self) -> np.ndarray:
+        """Quarter turns of the sweep about its own centre, after which a room may fit again."""
+        centre = np.sort(self._points, axis=0)[[2, -3]].mean(axis=0)
+        return poses.shift(centre) @ exp_twist(_QUARTERS) @ poses.shift(-centre)
 
     def _scattered(self, losses: int) -> np.ndarray:
         """Any turn about one axis, mostly z, and a shift across it that grows with the losses."""
@@ -108,7 +121,7 @@ class Search:
                 self._found.append(self._guess.align(self._map, motion.pose))
 
     def _choose(self, unseen: float) -> Match | None:
-        top, expected = max(self._found, key=lambda one: one.score), self._guess.state.pose
+        top, expected = self._top, self._guess.state.pose
         found = [one for one in self._found if not _sees_less(one, top)]
         # In a scene that repeats itself, take the nearest.
         ties = [one for one in found if one.score >= TIE * top.score]
