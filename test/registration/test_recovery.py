@@ -116,6 +116,14 @@ def test_a_scene_that_repeats_itself_keeps_the_nearest_pose_and_says_so(make):
     assert not found[2].degenerate and found[3].covariance[0, 0] > 2.5**2 / 9
 
 
+def test_after_a_long_gap_a_room_that_fits_turned_round_is_not_trusted(make):
+    """It has turned by 160 degrees, which looks like 20 the other way."""
+    still = replace(UNTIMED, path=Arc(), scene=boxes(*WALLS, (7, -9, 0, 8, 9, 4)))
+    turned = replace(still, body_from_sensor=rigid((1, 0, 1.8), (0, 0, 2.8)))
+    last = follow(make(), [*sweeps(still, 3), *sweeps(turned, 1, 30)])[-1]
+    assert last.degenerate and last.covariance[5, 5] > 1
+
+
 def test_a_covered_sensor_stands_and_then_finds_its_map(make):
     """It coasts for half a second. The car, unseen, stops after 2.4 m."""
     taken, blind = sweeps(UNTIMED), Cloud.from_numpy(np.empty((0, 3), "f4"), 0, "lidar")
@@ -141,6 +149,8 @@ def test_the_former_map_is_found_again_after_a_new_one_has_begun(make):
     assert [odometry.lost for odometry in found] == [False] * 3 + [True] * 3 + [False] * 2
     assert_near(found[6].pose, found[5].pose, 0.03, 0.2)  # in the new map, it stands
     assert_near(found[7].pose, truth(taken)[3], 0.05, 0.3)
+    jump = found[7].pose[0, 3] - found[6].pose[0, 3]
+    assert found[7].degenerate and found[7].covariance[0, 0] > 0.9 * jump**2 > 0.01
 
 
 def test_a_place_that_is_only_like_the_former_map_is_not_taken_for_it(make):

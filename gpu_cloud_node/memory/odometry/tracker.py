@@ -16,7 +16,7 @@ from .local_map import FIRST_MAPPED, LATER_MAPPED, PROBE, LocalMap
 from .locate import Locator, Progress
 from .odometry import Odometry, axes
 from .search import ROUGH, is_usual
-from .sweep import Course, SampledSweep, State, filled
+from .sweep import Course, SampledSweep, State, between, filled
 
 _log = logging.getLogger("gpu_cloud_node")
 
@@ -146,14 +146,18 @@ class Tracker:
         return progress, match.verdict
 
     def _find_former(self, locator: Locator) -> tuple[Progress, Match] | None:
-        """The pose jumps by this, so the fit has to be as good as it used to be, and unique."""
+        """The pose jumps, which counts as an open direction. So the fit has to be a sure one."""
         found = locator.find(self._former)
         if not found or found[1].verdict.weak.size or not is_usual(found[1].score, self._former):
             return None
         _log.warning("odometry has found its former map again")
         self._swap_maps()
         self._former.forget()
-        return found
+        assert self.state is not None
+        progress, (state, verdict, scored) = found
+        jump = between(self.state.pose, state.pose)[:, None]
+        state = state._replace(covariance=state.covariance + jump @ jump.T)
+        return progress._replace(state=state), Match(state, verdict._replace(weak=jump), scored)
 
     def _lose(self, locator: Locator) -> Progress:
         """A covered sensor keeps its map. One that sees a new place starts another."""
