@@ -153,10 +153,10 @@ def test_the_former_map_is_found_again_after_a_new_one_has_begun(make):
     assert found[7].degenerate and found[7].covariance[0, 0] > 0.9 * jump**2 > 0.01
 
 
-def test_a_place_that_is_only_like_the_former_map_is_not_taken_for_it(make):
-    hall = replace(UNTIMED, path=Arc(), scene=boxes(*WALLS, (5, -9, 0, 6, 9, 4)))
-    open_hall = replace(hall, scene=boxes(*WALLS[:2]), body_from_sensor=rigid((0, 1, 1.8)))
-    taken = *sweeps(hall, 3), *sweeps(replace(UNTIMED, path=Arc()), 4), *sweeps(open_hall, 1)
+def test_a_corridor_is_not_taken_for_the_former_maps_corridor(make):
+    """Any stretch of it would fit."""
+    outside, inside = (replace(UNTIMED, path=Arc(), scene=s) for s in (UNTIMED.scene, CORRIDOR))
+    taken = *sweeps(inside, 3), *sweeps(outside, 4), *sweeps(inside, 1)
     found = in_turn(make(), [each.cloud for each in taken])
     assert [odometry.lost for odometry in found] == [False] * 3 + [True] * 3 + [False, True]
 
