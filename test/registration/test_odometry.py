@@ -200,7 +200,8 @@ def test_the_covariances_cover_the_errors_and_are_not_loose(make):
 
 
 def test_the_covariance_covers_a_trot_that_no_aid_measures():
-    taken = sweeps(replace(CIRCLE, path=Arc(1, 0), sway=trot(0.0)), 14)
+    legs = replace(CIRCLE, path=Arc(1, 0), sway=trot(), body_from_sensor=rigid((0, 0, 0.5)))
+    taken = sweeps(replace(legs, scene=warehouse(people=False)), 14)
     found = follow(Pipeline({**ON, "backend": "numpy"}), taken)
     assert max(step_deviations(found, truth(taken), n)[3:].max() for n in range(3, 14)) < 0.1
 
