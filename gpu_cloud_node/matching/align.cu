@@ -41,16 +41,16 @@ __device__ void put(int* row, float scale, Point p) {
   row[2] = __float2int_rn(scale * p.z);
 }
 
-// Fills this thread's row. Returns 0 with no plane, 1 with one, and 2 for an inlier.
-__device__ int linearize(const Map& map, const Problem& problem, const Guess& guess,
-                         const Placement& placement, float noise, Match* matches, int* row) {
+// Fills this thread's row. Returns whether it is an inlier.
+__device__ bool linearize(const Map& map, const Problem& problem, const Guess& guess,
+                          const Placement& placement, float noise, Match* matches, int* row) {
   int index = blockIdx.x * BLOCK + threadIdx.x, level = index % LEVELS;
   Point p;
   float time, edge = 1 << level;
-  if (!load_sample(problem.samples, index / LEVELS, p, time)) return 0;
+  if (!load_sample(problem.samples, index / LEVELS, p, time)) return false;
   row[SAMPLE] = level == 0;
   float least_range = map.nearest * (edge - 1);
-  if (dot(p, p) < least_range * least_range) return 0;
+  if (dot(p, p) < least_range * least_range) return false;
   Point placed = placement.place(p, time);
   Match match = matches[index];
   Point corner = {rintf(placed.x / edge), rintf(placed.y / edge), rintf(placed.z / edge)};
@@ -64,7 +64,7 @@ __device__ int linearize(const Map& map, const Problem& problem, const Guess& gu
     matches[index] = match;
   }
   const Patch& patch = match.patch;
-  if (patch.thickness < 0) return 0;
+  if (patch.thickness < 0) return false;
 
   const float* m = placement.pose;
   Point n = patch.normal;
@@ -94,7 +94,7 @@ __device__ int linearize(const Map& map, const Problem& problem, const Guess& gu
   put(row + AGREED, is_near * even, lever);
   put(row + AGREED + 3, is_near * even, turned);
   row[COST] = __float2int_rn(share * excess * kept * (float)WHOLE);
-  return 1 + is_near;
+  return is_near;
 }
 
 __device__ Vector operator+(Vector a, Vector b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
@@ -192,10 +192,9 @@ KERNEL iterate(const Map map, const Problem* problem, Guess* guesses, Match* mat
   if (t == 0) noise = NOISE * NOISE + guess.slack * guess.slack;
   placement.set(guess.motion, guess.origin, problem->samples.cell);
   for (int k = 0; k < COLUMNS; ++k) row[k] = k == ONE;
-  int found = linearize(map, *problem, guess, placement, noise, matches, row);
+  bool is_inlier = linearize(map, *problem, guess, placement, noise, matches, row);
   u32 own = t % LEVELS ? 0 : ((1u << LEVELS) - 1) << t % 32;  // the lanes of this sample
-  row[COVERED] = (__ballot_sync(WHOLE_WARP, found > 0) & own) != 0;
-  row[INLIER] = (__ballot_sync(WHOLE_WARP, found > 1) & own) != 0;
+  row[INLIER] = (__ballot_sync(WHOLE_WARP, is_inlier) & own) != 0;
   __syncthreads();
 
   const int HALF = BLOCK / 2, which = t % HALF;

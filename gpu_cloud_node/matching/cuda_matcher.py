@@ -139,7 +139,7 @@ class CudaMatcher:
             sums.take(kernels.SYSTEM, axis=1),
             sums.take(kernels.OFFERED, axis=1),
             sums.take(kernels.AGREED, axis=1),
-            sums[:, -4:],
+            sums[:, -3:],
             self._cell,
         )
 

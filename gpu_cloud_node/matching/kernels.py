@@ -15,13 +15,13 @@ MATCH_BYTES = 40
 # A match is a row of integers: by the unknowns and the residual, then these.
 WIDTH = method.UNKNOWNS + 1
 _COLUMNS = {"OFFERED": WIDTH, "AGREED": WIDTH + 3, "COST": WIDTH + 9, "INLIER": WIDTH + 10}
-_COLUMNS |= {"COVERED": WIDTH + 11, "SAMPLE": WIDTH + 12, "ONE": WIDTH + 13, "COLUMNS": WIDTH + 14}
+_COLUMNS |= {"SAMPLE": WIDTH + 11, "ONE": WIDTH + 12, "COLUMNS": WIDTH + 13}
 _SQUARES = range(WIDTH), range(WIDTH, WIDTH + 3), range(WIDTH + 3, WIDTH + 9)
 # Each sum adds up the product of two columns over the matches.
 _FACTORS = [pair for square in _SQUARES for pair in combinations_with_replacement(square, 2)]
 _FACTORS += [(column, _COLUMNS["ONE"]) for column in range(_COLUMNS["COST"], _COLUMNS["ONE"])]
 SUMS = len(_FACTORS)
-# Where each matrix's elements lie among the sums. The last four are the cost and the counts.
+# Where each matrix's elements lie among the sums. The last three are the cost and the counts.
 SYSTEM, OFFERED, AGREED = (
     np.array([[_FACTORS.index((min(i, j), max(i, j))) for j in square] for i in square])
     for square in _SQUARES

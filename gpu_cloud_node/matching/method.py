@@ -138,7 +138,6 @@ class Fit(NamedTuple):
     agreed: np.ndarray  # 6x6: the Hessian by the pose of the inliers, likewise
     cost: float
     inliers: int  # samples within INLIER_DISTANCE of a plane
-    covered: int  # samples that found a plane at all
     samples: int
 
 

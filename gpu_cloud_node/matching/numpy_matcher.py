@@ -206,9 +206,9 @@ class _Matches:
         least, covered = single(method.EVEN_NOISE**2), self._planes[6] < np.inf
         even = np.sqrt(least / (self._planes[6] + least)) * bound
         near = covered & (np.abs(residual) < single(method.INLIER_DISTANCE))
-        counts = np.full((len(near), 4), float(len(self._phases)))
+        counts = np.full((len(near), 3), float(len(self._phases)))
         counts[:, 0] = np.rint(share * excess * kept * single(WHOLE)).sum((1, 2), np.float64)
-        counts[:, 1], counts[:, 2] = (each.any(axis=1).sum(axis=1) for each in (near, covered))
+        counts[:, 1] = near.any(axis=1).sum(axis=1)
         offered, even = _products([even * turned]), even * near
         return offered, _products([even * lever, even * turned]), counts
 

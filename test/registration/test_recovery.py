@@ -174,7 +174,7 @@ def test_a_near_point_is_not_matched_to_the_widest_windows(backend):
     [fit] = matcher.align([here], RIGID, MATCHED)
     matcher.close()
     device.close()
-    assert fit.covered == np.count_nonzero(np.linalg.norm(inner, axis=1) >= 7) > 50
+    assert fit.inliers == np.count_nonzero(np.linalg.norm(inner, axis=1) >= 7) > 50
 
 
 def test_the_map_forgets_what_it_has_not_seen_for_a_hundred_metres(backend):
