@@ -22,6 +22,7 @@ from ...node.allocator import keep_freed_memory
 from ..simulation import Drive, Lidar, Robot, rigid, warehouse_robot
 from ..simulation.topics import BODY, Messages, mounts
 
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _TICK = 0.01  # s between publications of the motion
 _TWISTS_PER_SWEEP = 5
 
@@ -128,6 +129,13 @@ def _run(node: Node, args: argparse.Namespace) -> None:
         _drive(node, lidars, Odometer(node, next(iter(lidars.values()))))
 
 
+def _interrupt_once(*_: object) -> None:
+    """Launch repeats the terminal's Ctrl-C, which would then land in the clean-up."""
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+    raise KeyboardInterrupt
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     choice = parser.add_mutually_exclusive_group()
@@ -137,10 +145,12 @@ def main() -> None:
     keep_freed_memory()
     # A shutdown by rclpy's own handlers could fall between two publications, and fail the second.
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in _SIGNALS:
+        signal.signal(number, _interrupt_once)
     with contextlib.suppress(KeyboardInterrupt, ExternalShutdownException):
         _run(rclpy.create_node("simulated_lidar"), args)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # launch repeats the terminal's Ctrl-C
+    for number in _SIGNALS:  # as Python exits, it puts the defaults in place of its own handlers
+        signal.signal(number, signal.SIG_IGN)
     rclpy.try_shutdown()
 
 
