@@ -20,7 +20,7 @@ _DROP = 0.75  # of the usual score; less is a reason to search
 _FIRST = 0.9  # stands for the usual score of a map that has matched nothing yet
 _LEAST = 0.1  # less is never believed
 _WRONG = 0.5  # of the usual score; less is believed only where the sweep was expected
-_ASKEW = 0.7  # rad from the guess, beyond which it has to be usual: a hall turned round half fits
+_ASKEW = 0.7  # rad from the guess after a long time; only a usual score rules out a twin of it
 _MOSTLY = 0.5  # a share of inliers that wrong poses do not reach
 TIE = 0.87  # of the best score; such a pose is as likely
 _RIVAL = 0.7  # of the best score; such a pose may be the right one
@@ -139,7 +139,7 @@ class Search:
         if is_usual(top.score, self._map) or (goes_on and top.score >= _LEAST):
             weak = np.column_stack([chosen.verdict.weak, *ways])  # the covariance covers them
             return chosen._replace(verdict=chosen.verdict._replace(weak=weak))
-        if np.linalg.norm(between(expected, pose)[:3]) > _ASKEW:
+        if unseen > _LONG and np.linalg.norm(between(expected, pose)[:3]) > _ASKEW:
             return None
         least = _LEAST if is_expected else max(_LEAST, _WRONG * self._map.usual)
         return chosen if top.score >= least and not ways else None
