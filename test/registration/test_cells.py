@@ -62,7 +62,7 @@ def test_the_agreement_is_the_least_share_over_all_directions():
     for outliers, inliers in np.random.default_rng(0).normal(size=(50, 2, 3, 4)) ** 3:
         agreed = inliers @ inliers.T
         offered = agreed + outliers @ outliers.T
-        fit = method.Fit(*[None] * 5, offered, np.kron(np.eye(2), agreed), 0.0, 0, 0, 0)
+        fit = method.Fit(*[None] * 5, offered, np.kron(np.eye(2), agreed), 0.0, 0, 0)
         margin = 0.004 * offered.trace() * np.eye(3)
         least = np.linalg.eigvals(np.linalg.solve(offered + margin, agreed + margin)).real.min()
         assert agreement(fit) == pytest.approx(least, abs=1e-6)
