@@ -50,7 +50,13 @@ def survey(boxes, spacing=0.2):
 
 
 def save(path, xyz):
-    write_file(path, Cloud.from_numpy(np.ascontiguousarray(xyz)), Style())
+    """A PCD is written here, since the core can read one but needs an extra to write it."""
+    if path.suffix == ".pcd":
+        sizes = f"{xyz.itemsize} " * 3
+        header = f"FIELDS x y z\nSIZE {sizes}\nTYPE F F F\nPOINTS {len(xyz)}\nDATA binary\n"
+        path.write_bytes(header.encode() + xyz.tobytes())
+    else:
+        write_file(path, Cloud.from_numpy(np.ascontiguousarray(xyz)), Style())
     return str(path)
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+pytest.importorskip("rclpy", reason="needs ROS 2, or the community wheels of rclpy")
+
 from gpu_cloud_node.cloud.message import build, ros_class
 from gpu_cloud_node.geometry import from_quaternion
 from gpu_cloud_node.sync.values import xyz_of, xyzw_of
