@@ -1,5 +1,6 @@
 """ROS's lifecycle, for a node that acquires and releases what it needs in four steps."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,6 +12,8 @@ from rclpy.node import Node
 from ...errors import BackendError, SettingsError
 from ..log import log
 from .bond import Heartbeat
+
+_NOTICE = 0.3  # seconds for other processes to learn that a service has gone
 
 
 class ManageableNode(LifecycleNodeMixin, Node):
@@ -25,8 +28,8 @@ class ManageableNode(LifecycleNodeMixin, Node):
         """Offer the lifecycle's services, and leave the steps to whoever calls them."""
         LifecycleNodeMixin.__init__(self)
         self._heartbeat = Heartbeat(self)
-        (service,) = (one for one in self.services if one.srv_type is ChangeState)
-        service.callback = partial(self._change_state, service.callback)
+        (self._changes,) = (one for one in self.services if one.srv_type is ChangeState)
+        self._changes.callback = partial(self._change_state, self._changes.callback)
         log.info("unconfigured; waiting for a lifecycle manager, or `ros2 lifecycle set`")
 
     @property
@@ -62,7 +65,11 @@ class ManageableNode(LifecycleNodeMixin, Node):
         return self._attempt("shutdown", self.cleanup, state)
 
     def destroy_node(self) -> None:
-        if self._heartbeat:
+        if self._heartbeat and self.state == "active":
+            # Nav2's manager answers the bond's end with a request, and waits for ever if that
+            # reaches a service which is about to go. So the service goes first.
+            self.destroy_service(self._changes)
+            time.sleep(_NOTICE)
             self._heartbeat.set_active(False)
         super().destroy_node()
 
