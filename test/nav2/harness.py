@@ -106,9 +106,9 @@ class Costmap(Program):
         return self.costs(*rectangle) == LETHAL
 
     @property
-    def is_stale(self):
-        """Nav2 logs this as it stops being current, which makes its controller stop."""
-        return "observation buffer has not been updated" in self.log
+    def stale_updates(self):
+        """Nav2 logs this while it is not current, which makes its controller stop."""
+        return self.log.count("observation buffer has not been updated")
 
 
 class Player:

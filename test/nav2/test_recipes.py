@@ -49,11 +49,13 @@ def test_a_pallet_stays_a_walker_goes_and_a_dead_node_is_noticed(rig, preset):  
     assert costmap.lethal(x - 0.4, y - 0.3, x + 0.3, y + 0.3).any()
     assert not costmap.lethal(1.5, y - 0.4, x - 1.2, y + 0.4).any()  # more than a second ago
 
-    assert not costmap.is_stale
+    before = costmap.stale_updates  # some at the start, if it discovered the node late
+    player.await_update([costmap])
+    assert costmap.stale_updates == before
     rig.stop()
     rig.process = None
     player.seconds += 0.6
-    rig.wait(lambda: costmap.is_stale, "Nav2 to notice")
+    rig.wait(lambda: costmap.stale_updates > before, "Nav2 to notice")
 
 
 @every_recipe
