@@ -88,8 +88,6 @@ def sensor(topic, reliability, points=131072):
 
     dtype = np.dtype({"names": list("xyz"), "formats": ["<f4"] * 3, "itemsize": 48})
     msg = to_msg(Cloud.from_numpy(np.zeros(int(points), dtype)))
-    if user := os.environ.get("SENSOR_USER"):
-        os.seteuid(int(user))  # which then owns its files in /dev/shm
     rclpy.init(args=[], signal_handler_options=rclpy.SignalHandlerOptions.NO)
     signal.signal(signal.SIGTERM, lambda *_: os.dup2(os.open(os.devnull, os.O_RDONLY), 0))
     node = Node("sensor")

@@ -1,6 +1,5 @@
 """Drivers that one of the routes cannot reach, and a detour that cannot be made."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -14,6 +13,11 @@ from test.node.harness import SECOND, stamp
 PATCHED = ("-m", "test.node.peers", "patched_node")
 FEW = {"filter.min_range": 1.0}
 OWN_SHM = ("unshare", "-m", "sh", "-c", 'mount -t tmpfs none /dev/shm && exec "$@"', "-")
+# It may read any file, so that it finds the install, but cannot write to our shared memory.
+OTHER_USER = (
+    *("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"),
+    *("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"),
+)
 
 
 @pytest.fixture
@@ -24,8 +28,8 @@ def bare(rig):
     return rig
 
 
-def can_unshare():
-    return shutil.which("unshare") and not subprocess.call([*OWN_SHM, "true"])
+def can_run(prefix):
+    return shutil.which(prefix[0]) and not subprocess.call([*prefix, sys.executable, "-c", ""])
 
 
 def drive(rig, prefix=(), reliability="reliable", **variables):
@@ -54,7 +58,7 @@ def drive(rig, prefix=(), reliability="reliable", **variables):
     assert "cable" not in rig.log
 
 
-@pytest.mark.skipif(not can_unshare(), reason="needs the right to mount")
+@pytest.mark.skipif(not can_run(OWN_SHM), reason="needs the right to mount")
 @pytest.mark.parametrize(
     ("fault", "said"),
     [
@@ -67,13 +71,13 @@ def test_a_driver_in_a_container_is_never_lost(bare, fault, said):
     assert said in bare.log
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs the right to change user")
+@pytest.mark.skipif(not can_run(OTHER_USER), reason="needs the right to change user")
 def test_a_driver_of_another_user_is_never_lost(bare):
     profile = {k: v for k, v in bare.ros.environment.items() if k in PROFILE_VARIABLES}
-    drive(bare.start(FEW), SENSOR_USER="65534", ROS_LOG_DIR="/tmp", **profile)
+    drive(bare.start(FEW), OTHER_USER, ROS_LOG_DIR="/tmp", **profile)
 
 
-@pytest.mark.skipif(not can_unshare(), reason="needs the right to mount")
+@pytest.mark.skipif(not can_run(OWN_SHM), reason="needs the right to mount")
 def test_on_silence_the_other_route_is_tried(bare):
     """The first driver leaves the node on shared memory, which the second cannot reach."""
     from sensor_msgs.msg import PointCloud2
