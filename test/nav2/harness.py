@@ -124,7 +124,7 @@ class Player:
     def drive(self, sweeps, answers, costmaps):
         """`answers` is the list of one of the node's outputs."""
         for index in range(sweeps):
-            before, self.seconds = len(answers), (index + 1) / self.lidar.rate
+            before, self.seconds = len(answers), max(self.seconds, (index + 1) / self.lidar.rate)
             self._tick()
             self.rig.send(self.lidar.sweep(index).cloud)
             self.rig.wait(lambda: len(answers) > before, "the node's answer")  # noqa: B023

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from gpu_cloud_node.tools.simulation import Drive, Placed, warehouse_robot
-from test.nav2.harness import Costmap, Player, recipe
+from test.nav2.harness import LETHAL, Costmap, Player, recipe
 from test.node.conftest import rig, ros  # noqa: F401
 from test.node.harness import PointCloud2
 from test.support import ROOT
@@ -34,6 +34,8 @@ def drive(rig, preset, start, sweeps):  # noqa: F811
     rig.start(text=(ROOT / f"config/{preset}.yaml").read_text(), args=arguments)
     costmap.activate("costmap")
     rig.sync()
+    # Discovery between the node and the costmap can take seconds, so repeat the first sweep.
+    rig.wait(lambda: player.drive(1, answers, [costmap]) or LETHAL in costmap.messages[-1].data)
     player.drive(sweeps, answers, [costmap])
     return player, costmap
 
