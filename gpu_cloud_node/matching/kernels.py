@@ -34,7 +34,7 @@ def source() -> KernelSource:
 
 
 def with_cells(file: Path, more: Mapping[str, Any]) -> KernelSource:
-    """A file of kernels that read the map, with its `own` constants."""
+    """A file of kernels that read the map, with `more` constants of its own."""
     constants = {k: v for k, v in vars(method).items() if k.isupper() and type(v) in (int, float)}
     constants |= {"SUMS": SUMS, "MATCH_BYTES": MATCH_BYTES, "WIDTH": WIDTH, **_COLUMNS}
     mixers = (f"#define MIXER_{n} {value}ull" for n, value in enumerate(method.MIXERS))
