@@ -118,6 +118,8 @@ def patched_node(fault, *_):
         fastdds._offset_of_locators = broken
     elif fault == "misjudged_segment":
         fastdds.segment_size = lambda _: 64 << 20
+    elif fault == "stalls":  # unlike SIGSTOP, after which Fast DDS may take the node for dead
+        signal.signal(signal.SIGUSR1, lambda *_: os.read(0, 1))
     elif fault == "empty_takes":
         rcl.Rcl.take = empty_take
     elif fault == "small_messages":

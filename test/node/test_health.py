@@ -2,6 +2,7 @@
 
 import itertools
 import signal
+import subprocess
 import time
 
 import numpy as np
@@ -77,7 +78,9 @@ def test_a_sensor_that_recovers_is_not_blamed_on_the_middleware(rig, fault):
 def test_a_node_too_slow_to_take_its_clouds_does_not_blame_the_sensor(rig):
     rig.node.destroy_publisher(rig.input)
     rig.input = rig.publisher(PointCloud2, "input", BEST_EFFORT)
-    rig.start({"health.min_rate": 50}).sync(rig.input)
+    stalling = ("-m", "test.node.peers", "patched_node", "stalls")
+    rig.start({"health.min_rate": 50}, program=stalling, stdin=subprocess.PIPE, bufsize=0)
+    rig.sync(rig.input)
     stamps = itertools.count(100 * SECOND, SECOND // 100)
 
     def send(clouds):
@@ -87,9 +90,9 @@ def test_a_node_too_slow_to_take_its_clouds_does_not_blame_the_sensor(rig):
     send(1)
     rig.status(published=1)
     for _ in range(5):  # 100 clouds for each status, of which its queue keeps a few
-        rig.process.send_signal(signal.SIGSTOP)
+        rig.process.send_signal(signal.SIGUSR1)
         send(100)
-        rig.process.send_signal(signal.SIGCONT)
+        rig.process.stdin.write(b".")
         status = rig.status(lambda status: "lost clouds" in status.message)
     assert status.level == WARN and "low rate" not in rig.log
 
