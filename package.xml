@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>gpu_cloud_node</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>Filter, transform and downsample point clouds for ROS 2, on CUDA or NumPy</description>
   <maintainer email="maintainers@example.org">gpu_cloud_node maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -13,7 +13,7 @@ LIBEXEC = glob("resource/libexec/*") if {"bdist_wheel", "sdist"} & set(sys.argv)
 
 setup(
     name=PACKAGE,
-    version="0.2.0",
+    version="0.3.0",
     description="Filter, transform and downsample point clouds for ROS 2, on CUDA or NumPy",
     license="Apache-2.0",
     python_requires=">=3.10",

@@ -8,7 +8,7 @@ from .registration import Registration
 from .settings import Settings
 from .stages.scan.beams import LaserScan
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BackendError",
