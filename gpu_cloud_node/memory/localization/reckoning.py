@@ -56,7 +56,7 @@ class Fix(NamedTuple):
 
 
 def _is_leap(before: Odometry, now: Odometry, seconds: float) -> bool:
-    expected = before.pose @ se3.exp(before.twist.take((3, 4, 5, 0, 1, 2)) * seconds)
+    expected = before.pose @ se3.exp(before.twist.take(se3.ROS_ORDER) * seconds)
     cosine = (np.vdot(expected[:3, :3], now.pose[:3, :3]) - 1) / 2
     miss = math.dist(expected[:3, 3], now.pose[:3, 3]), math.acos(min(max(cosine, -1), 1))
     return bool((miss > _LEAP + _LEAP_GROWTH * seconds**2).any())

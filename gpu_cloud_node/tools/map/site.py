@@ -8,8 +8,8 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from ...cloud import MAX_POINTS, Cloud
+from ...errors import ToolError
 from ...pipeline import Pipeline, Scan
-from ..errors import ToolError
 from .plan import FloorPlan, Patchwork
 from .poses import PosedSweep
 from .sight import Sight, Witness
