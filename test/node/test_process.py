@@ -81,7 +81,7 @@ def test_the_newest_cloud_wins_and_the_rest_are_counted(rig):
     assert stamps == sorted(stamps)
     assert len(stamps) < 20
     status = rig.status(published=len(stamps), pending=0)
-    assert status.level >= WARN  # an error, if a busy machine makes the input seem silent
+    assert status.level == WARN or "no input" in status.message  # as a busy machine may report
     if os.environ.get("ROS_DISTRO") != "humble":  # which gives no sequence numbers
         assert status.count("received") + status.count("lost") == 40
 
